@@ -165,8 +165,7 @@ static gs_status reserve_scratch(gs_level_solver *s, size_t width, gs_call *call
     s->scratch = gs_store_on(c->store.device);
     s->max_width = 0;
     s->scalars = gs_arena_doubles(&s->scratch.arena, 4 * width);
-    GS_TRY(gs_store_array(&s->scratch, 4 * c->minor_levels * width, sizeof(double),
-                          (void *)&s->vectors, call));
+    GS_TRY(gs_store_doubles(&s->scratch, 4 * c->minor_levels * width, &s->vectors, call));
     GS_TRY(gs_store_buffer(&s->scratch, c->major_levels * width, GS_TOTAL_BYTES, &s->totals, call));
     GS_TRY(gs_store_reals(&s->scratch, c->levels * width, &s->table, call));
     s->max_width = width;

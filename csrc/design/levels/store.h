@@ -35,6 +35,11 @@ static inline gs_status gs_store_reals(gs_store *store, size_t count, gs_buffer 
  * pages, and is reused from call to call. `pointer` is the address of a pointer of any type. */
 gs_status gs_store_array(gs_store *store, size_t count, size_t size, void *pointer, gs_call *call);
 
+static inline gs_status gs_store_doubles(gs_store *store, size_t count, double **values,
+                                         gs_call *call) {
+    return gs_store_array(store, count, sizeof(double), (void *)values, call);
+}
+
 /* These let the device read host memory. The CPU reads it in place, so it must stay unchanged for
  * as long as the buffer is used. */
 gs_status gs_share_indices(gs_store *store, const uint32_t *indices, size_t count,

@@ -49,8 +49,7 @@ gs_status gs_set_weights(gs_weighting *weighting, const gs_buffer *weights, gs_c
     const gs_crossing *c = w->crossing;
     if (!w->diagonal) {
         w->store = gs_store_on(c->store.device);
-        GS_TRY(
-            gs_store_array(&w->store, 2 * c->levels, sizeof(double), (void *)&w->diagonal, call));
+        GS_TRY(gs_store_doubles(&w->store, 2 * c->levels, &w->diagonal, call));
         w->inverse_diagonal = w->diagonal + c->levels;
     }
     w->weights = *weights;
@@ -139,8 +138,7 @@ static gs_status add_minor_product(gs_store *scratch, const gs_weighting *w, ass
     const gs_crossing *c = w->crossing;
     double *others = NULL;
     if (c->minors > 1) {
-        GS_TRY(gs_store_array(scratch, c->minor_levels * a.width, sizeof(double), (void *)&others,
-                              call));
+        GS_TRY(gs_store_doubles(scratch, c->minor_levels * a.width, &others, call));
         GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MINOR, a.width, source, others, call));
     }
     a.others = others;

@@ -244,7 +244,7 @@ static gs_status add_sparse_responses(const reader *r, gs_call *call) {
     const gs_cone_hessian *h = &p->search.hessian;
     size_t sparse = p->fixed.sparse, width = r->sizes.effect_errors, count = p->z.effects * width;
     double *changes = new_doubles(r, sparse * width), *responses;
-    GS_TRY(gs_store_array(r->scratch, count, sizeof(double), (void *)&responses, call));
+    GS_TRY(gs_store_doubles(r->scratch, count, &responses, call));
     for (size_t j = 0; j < sparse; j++)
         for (size_t i = 0; i <= j; i++)
             gs_add_multiple(changes + i * width, h->directions[j * p->target.space.size + i],

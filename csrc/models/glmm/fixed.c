@@ -110,8 +110,7 @@ static gs_status store_factors(gs_store *scratch, gs_fixed *f, gs_call *call) {
         GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(int32_t), (void *)&arrays[t].levels,
                               call));
         if (terms->terms[t].has_values)
-            GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(double),
-                                  (void *)&arrays[t].values, call));
+            GS_TRY(gs_store_doubles(scratch, f->z->all_rows, &arrays[t].values, call));
     }
     GS_TRY(gs_read_terms(model->chunks.terms, model->chunks.count, model->row_data.row_flags,
                          arrays, call));
@@ -374,7 +373,7 @@ static gs_status add_sparse_gram(gs_store *scratch, const gs_fixed *f, gs_buffer
     size_t dim = f->model->design.columns + 1, rows = f->z->all_rows,
            padded = gs_round_up(rows, GS_TILE_ROWS);
     gram_job job = {f, .gram = gram};
-    GS_TRY(gs_store_array(scratch, dim * dim, sizeof(double), (void *)&job.all_columns, call));
+    GS_TRY(gs_store_doubles(scratch, dim * dim, &job.all_columns, call));
     GS_TRY(gs_store_reals(scratch, padded, &job.weights, call));
     GS_TRY(gs_clear_reals(scratch, job.weights, rows, padded - rows, call));
     GS_TRY(gs_gather_rows(

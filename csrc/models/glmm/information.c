@@ -14,7 +14,7 @@ gs_status gs_effect_moments_new(gs_effect_moments *moments, const gs_grouping *z
                                 gs_call *call) {
     moments->squares = gs_arena_doubles(&store->arena, z->squares);
     moments->traces = gs_arena_doubles(&store->arena, z->squares);
-    return gs_store_array(store, z->effects, sizeof(double), (void *)&moments->scores, call);
+    return gs_store_doubles(store, z->effects, &moments->scores, call);
 }
 
 /* At the mode, z = Lambda' r. */
@@ -114,9 +114,9 @@ static gs_status find_information(gs_store *scratch, workspace *w, double *infor
     w->second = gs_arena_doubles(&scratch->arena, z->squares);
     w->sums = gs_arena_doubles(&scratch->arena, z->squares * width);
     w->unit = gs_arena_doubles(&scratch->arena, k);
-    GS_TRY(gs_store_array(scratch, z->effects, sizeof(double), (void *)&w->scores, call));
-    GS_TRY(gs_store_array(scratch, z->effects * width, sizeof(double), (void *)&w->columns, call));
-    GS_TRY(gs_store_array(scratch, z->effects * width, sizeof(double), (void *)&w->products, call));
+    GS_TRY(gs_store_doubles(scratch, z->effects, &w->scores, call));
+    GS_TRY(gs_store_doubles(scratch, z->effects * width, &w->columns, call));
+    GS_TRY(gs_store_doubles(scratch, z->effects * width, &w->products, call));
     for (size_t b = 0; b < c->count; b++)
         GS_TRY(rescale_block(w, b, call));
     GS_TRY(gs_apply_blocks(z, w->rescaling, false, 1, w->moments->scores, w->scores, call));

@@ -66,7 +66,7 @@ static gs_status find_gradient(gs_store *scratch, const gs_laplace *l, double *g
     size_t q = p->z.effects;
     double *slopes = gs_arena_doubles(&scratch->arena, p->z.squares),
            *implicit = gs_arena_doubles(&scratch->arena, p->z.squares), *rescaled;
-    GS_TRY(gs_store_array(scratch, q, sizeof(double), (void *)&rescaled, call));
+    GS_TRY(gs_store_doubles(scratch, q, &rescaled, call));
     GS_TRY(differentiate_determinant(l, slopes, call));
     GS_TRY(gs_sum_by_effect(&p->z, p->rows.values, gs_ones, l->adjoint, call));
     if (l->quadrature.count)
@@ -212,10 +212,10 @@ gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_ca
     GS_TRY(gs_mode_search_init(&l->search, p, call));
     if (p->input->quadrature_points > 1)
         GS_TRY(gs_quadrature_init(&l->quadrature, &l->search, call));
-    GS_TRY(gs_problem_array(p, q, &l->adjoint, call));
-    GS_TRY(gs_problem_array(p, q, &l->base_effects, call));
+    GS_TRY(gs_store_doubles(&p->store, q, &l->adjoint, call));
+    GS_TRY(gs_store_doubles(&p->store, q, &l->base_effects, call));
     size_t slope_count = gs_size_product(q, p->target.space.size - p->fixed.sparse);
-    GS_TRY(gs_problem_array(p, slope_count, &l->effect_slopes, call));
+    GS_TRY(gs_store_doubles(&p->store, slope_count, &l->effect_slopes, call));
     memset(l->effect_slopes, 0, slope_count * sizeof(double));
     double noise = 1e-12 * p->input->model->summary.observations + 2e-11 * (double)q;
     p->target =

@@ -31,7 +31,7 @@ static gs_status solve(gs_store *scratch, gs_linear_mixed *l, double *value, gs_
     const double *lambda = p->covariance.lambda;
     size_t q = p->z.effects, count = p->fixed.count;
     double *gradient = gs_arena_doubles(&scratch->arena, count), *effects;
-    GS_TRY(gs_store_array(scratch, q, sizeof(double), (void *)&effects, call));
+    GS_TRY(gs_store_doubles(scratch, q, &effects, call));
     GS_TRY(gs_solve_effects(&p->system, 1, memcpy(p->mode, l->start_scores, q * sizeof(double)),
                             call));
     GS_TRY(gs_apply_blocks(&p->z, lambda, false, 1, p->mode, effects, call));
@@ -100,8 +100,8 @@ static gs_status find_restricted_traces(gs_store *scratch, const gs_linear_mixed
     size_t count = p->fixed.count, sparse = p->fixed.sparse, dense = p->fixed.dense;
     double *squares = gs_arena_doubles(&scratch->arena, p->z.squares), *root, *responses;
     double *seed = gs_arena_doubles(&scratch->arena, sparse * sparse);
-    GS_TRY(gs_store_array(scratch, count * count, sizeof(double), (void *)&root, call));
-    GS_TRY(gs_store_array(scratch, p->z.effects * dense, sizeof(double), (void *)&responses, call));
+    GS_TRY(gs_store_doubles(scratch, count * count, &root, call));
+    GS_TRY(gs_store_doubles(scratch, p->z.effects * dense, &responses, call));
     GS_TRY(gs_inverse_root(root, l->factor, count, call));
     gs_host_rows corner = {root, sparse, count};
     GS_TRY(gs_add_large_product(
@@ -266,9 +266,10 @@ gs_status gs_start_linear(gs_linear_mixed *linear, gs_mixed_problem *problem, gs
     l->start_gradient = gs_arena_doubles(&p->store.arena, count);
     l->change = gs_arena_doubles(&p->store.arena, count);
     l->variance_slopes = gs_arena_doubles(&p->store.arena, slots);
-    GS_TRY(gs_problem_array(p, p->z.effects, &l->start_scores, call));
-    GS_TRY(gs_problem_array(p, count * count, &l->factor, call));
-    GS_TRY(gs_problem_array(p, gs_size_product(slots, count * count), &l->schur_slopes, call));
+    GS_TRY(gs_store_doubles(&p->store, p->z.effects, &l->start_scores, call));
+    GS_TRY(gs_store_doubles(&p->store, count * count, &l->factor, call));
+    GS_TRY(
+        gs_store_doubles(&p->store, gs_size_product(slots, count * count), &l->schur_slopes, call));
     GS_TRY(sum_rows(l, call));
     p->target = (gs_cone_target){p->target.space,
                                  p->target.is_costly,

@@ -27,7 +27,7 @@ gs_status gs_mode_search_init(gs_mode_search *search, gs_mixed_problem *problem,
     double **vectors[] = {&s->effects,  &s->scores, &s->step,
                           &s->residual, &s->trial,  &s->last_effects};
     for (size_t k = 0; k < GS_COUNT(vectors); k++)
-        GS_TRY(gs_problem_array(problem, problem->z.effects, vectors[k], call));
+        GS_TRY(gs_store_doubles(&problem->store, problem->z.effects, vectors[k], call));
     memset(s->last_effects, 0, problem->z.effects * sizeof(double));
     return GS_OK;
 }

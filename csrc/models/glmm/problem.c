@@ -37,11 +37,11 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     GS_TRY(gs_covariance_init(&p->covariance, &p->z, is_linear ? 0 : p->fixed.count + p->aux.free,
                               &p->store.arena, call));
     GS_TRY(gs_effect_moments_new(&p->moments, &p->z, &p->store, call));
-    GS_TRY(gs_problem_array(p, p->z.effects, &p->mode, call));
+    GS_TRY(gs_store_doubles(&p->store, p->z.effects, &p->mode, call));
     GS_TRY(evaluate_start(p, call));
 
     gs_system_input system = {&p->fixed, &p->covariance, NULL, !is_linear};
-    GS_TRY(gs_problem_array(p, p->fixed.count * p->fixed.count, &system.gram, call));
+    GS_TRY(gs_store_doubles(&p->store, p->fixed.count * p->fixed.count, &system.gram, call));
     GS_TRY(gs_condition_fixed(&p->fixed, p->rows.working, system.gram, call));
     GS_TRY(gs_system_init(&p->system, &system, call));
 

@@ -54,12 +54,6 @@ static inline bool gs_is_linear_model(const gs_glm *model) {
 gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input, gs_call *call);
 void gs_problem_release(gs_mixed_problem *problem);
 
-/* Allocates a long array on the host, which is not zeroed. */
-static inline gs_status gs_problem_array(gs_mixed_problem *problem, size_t count, double **values,
-                                         gs_call *call) {
-    return gs_store_array(&problem->store, count, sizeof(double), (void *)values, call);
-}
-
 /* Tells the caller of an evaluation. */
 gs_status gs_report_value(const gs_mixed_problem *problem, double value, gs_call *call);
 

@@ -37,7 +37,7 @@ gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *se
     double **vectors[] = {&q->log_integrals, &q->by_centre, &q->by_scale,
                           &q->effects,       &q->values,    &q->scores};
     for (size_t k = 0; k < GS_COUNT(vectors); k++)
-        GS_TRY(gs_problem_array(p, p->z.effects, vectors[k], call));
+        GS_TRY(gs_store_doubles(&p->store, p->z.effects, vectors[k], call));
     return find_rule(q, &p->store.arena, call);
 }
 

@@ -12,10 +12,6 @@ static gs_tiles border_tiles(const gs_mixed_system *s) {
     return (gs_tiles){s->border.lists, s->border.list_count, s->cross};
 }
 
-static gs_status allocate(gs_mixed_system *s, size_t count, double **values, gs_call *call) {
-    return gs_store_array(&s->store, count, sizeof(double), (void *)values, call);
-}
-
 static gs_status analyse(const gs_mixed_system *s, gs_pattern pattern, gs_effect_factor *f,
                          gs_call *call) {
     const gs_group *leading = s->z->groups;
@@ -44,12 +40,12 @@ gs_status gs_system_init(gs_mixed_system *system, const gs_system_input *input, 
         GS_TRY(analyse(s, s->pattern, &s->bordered, call));
     if (!fixed->sparse || input->factors_alone)
         GS_TRY(analyse(s, (gs_pattern){z->effects, 0, z->entries, rows, columns}, &s->plain, call));
-    GS_TRY(allocate(s, entries, &s->cross, call));
-    GS_TRY(allocate(s, entries, &s->work, call));
-    GS_TRY(allocate(s, entries, &s->inverse, call));
-    GS_TRY(allocate(s, z->effects * fixed->dense, &s->dense_cross, call));
-    GS_TRY(allocate(s, z->effects * fixed->dense, &s->responses, call));
-    return allocate(s, fixed->count * fixed->count, &s->schur, call);
+    GS_TRY(gs_store_doubles(&s->store, entries, &s->cross, call));
+    GS_TRY(gs_store_doubles(&s->store, entries, &s->work, call));
+    GS_TRY(gs_store_doubles(&s->store, entries, &s->inverse, call));
+    GS_TRY(gs_store_doubles(&s->store, z->effects * fixed->dense, &s->dense_cross, call));
+    GS_TRY(gs_store_doubles(&s->store, z->effects * fixed->dense, &s->responses, call));
+    return gs_store_doubles(&s->store, fixed->count * fixed->count, &s->schur, call);
 }
 
 void gs_system_release(gs_mixed_system *system) {
@@ -139,10 +135,9 @@ static gs_status eliminate(gs_store *scratch, gs_mixed_system *s, bool is_factor
     size_t p = s->fixed->count, sparse = s->fixed->sparse, dense = s->fixed->dense,
            q = s->z->effects;
     double *border_gram = NULL, *effects, *pulled = gs_arena_doubles(&scratch->arena, p * dense);
-    GS_TRY(gs_store_array(scratch, q * dense, sizeof(double), (void *)&effects, call));
+    GS_TRY(gs_store_doubles(scratch, q * dense, &effects, call));
     if (sparse)
-        GS_TRY(
-            gs_store_array(scratch, sparse * sparse, sizeof(double), (void *)&border_gram, call));
+        GS_TRY(gs_store_doubles(scratch, sparse * sparse, &border_gram, call));
     *logdet = 0;
     if (sparse || !is_factored)
         GS_TRY(refactor(s, border_gram, logdet, call));
@@ -179,7 +174,7 @@ static gs_status respond(gs_store *scratch, const gs_mixed_system *s, gs_host_ro
                             call));
     if (!sparse)
         return GS_OK;
-    GS_TRY(gs_store_array(scratch, q * width, sizeof(double), (void *)&product, call));
+    GS_TRY(gs_store_doubles(scratch, q * width, &product, call));
     memset(product, 0, q * width * sizeof *product);
     for (size_t k = 0; k < s->border.list_count; k++)
         GS_TRY(gs_add_upper_product(&s->border.lists[k], s->cross, width, negated, product, call));

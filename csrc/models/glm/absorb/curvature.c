@@ -316,8 +316,8 @@ static gs_status allocate_for_reweighing(gs_absorbed_curvature *c, gs_call *call
     size_t size = o->search.target.size;
     if (!o->search.target.is_exact)
         GS_TRY(gs_set_weights(&c->unit_weighting, &(gs_buffer){0}, call));
-    GS_TRY(gs_store_array(c->store, size, sizeof(double), (void *)&c->scratch, call));
-    GS_TRY(gs_store_array(c->store, size, sizeof(double), (void *)&c->previous_point, call));
+    GS_TRY(gs_store_doubles(c->store, size, &c->scratch, call));
+    GS_TRY(gs_store_doubles(c->store, size, &c->previous_point, call));
     return gs_store_reals(c->store, o->rows->x.rows, &c->weights, call);
 }
 

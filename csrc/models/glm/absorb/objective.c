@@ -136,9 +136,8 @@ gs_status gs_absorbed_objective_init(gs_absorbed_objective *objective, const gs_
     o->aux_sums = gs_arena_doubles(&store->arena, (size_t)(o->job.cutpoints + 1) * GS_AUX_TERMS);
     o->totals = gs_arena_doubles(&store->arena, 1 + width);
     o->dots = gs_arena_doubles(&store->arena, width);
-    GS_TRY(
-        gs_store_array(store, o->job.first_major + size, sizeof(double), (void *)&o->vector, call));
-    GS_TRY(gs_store_array(store, size, sizeof(double), (void *)&o->point, call));
-    GS_TRY(gs_store_array(store, size, sizeof(double), (void *)&o->gradient, call));
+    GS_TRY(gs_store_doubles(store, o->job.first_major + size, &o->vector, call));
+    GS_TRY(gs_store_doubles(store, size, &o->point, call));
+    GS_TRY(gs_store_doubles(store, size, &o->gradient, call));
     return gs_store_reals(store, o->is_least_squares ? 0 : rows->x.rows, &o->working, call);
 }
