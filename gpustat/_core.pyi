@@ -984,7 +984,6 @@ class MixedEstimate(TypedDict):
     steps: int
     distance: float  # of the next Newton step, in standard errors
     factorisations: int
-    factor_entries: int
     groups: tuple[MixedGroupEstimate, ...]
     # The precision of z. Its border has the coefficients at `border_params`, which are columns of
     # factors. Their covariance there comes from the first columns of `root`, which are 0 for all

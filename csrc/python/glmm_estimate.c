@@ -154,12 +154,10 @@ static const char *outcome_name(const gs_mixed_fit *fit) {
 static bool put_numbers(const builder *b) {
     const gs_mixed_problem *p = &b->fit->problem;
     bool is_at_limit = p->aux.cone && p->search.at.ranks[p->covariance.count] == 0;
-    PyObject *numbers =
-        Py_BuildValue("{sdsssnsdsnsnsO}", "llf", p->search.at.value, "outcome",
-                      outcome_name(b->fit), "steps", (Py_ssize_t)p->search.steps, "distance",
-                      p->search.distance, "factorisations", (Py_ssize_t)p->system.factorisations,
-                      "factor_entries", (Py_ssize_t)gs_system_cost(&p->system).factor_entries,
-                      "is_aux_at_limit", is_at_limit ? Py_True : Py_False);
+    PyObject *numbers = Py_BuildValue(
+        "{sdsssnsdsnsO}", "llf", p->search.at.value, "outcome", outcome_name(b->fit), "steps",
+        (Py_ssize_t)p->search.steps, "distance", p->search.distance, "factorisations",
+        (Py_ssize_t)p->system.factorisations, "is_aux_at_limit", is_at_limit ? Py_True : Py_False);
     bool is_done = numbers && PyDict_Update(b->result, numbers) == 0;
     Py_XDECREF(numbers);
     return is_done &&

@@ -154,7 +154,6 @@ def _restore_estimate(
         "steps": result.iterations,
         "distance": float(flat["distance"]),
         "factorisations": operator.index(flat["factorisations"]),
-        "factor_entries": operator.index(flat["factor_entries"]),
         "groups": estimates,
         "system": _restore_system(flat["system"], _count_effects(estimates), border),
         "border_params": border_params,

@@ -143,11 +143,10 @@ gs_factor_cost gs_cost_of(const gs_symbolic *symbolic) {
     const gs_structure *s = &symbolic->structure;
     size_t d = s->leading.block_size, m = s->order;
     size_t leading = s->leading.blocks * d * (d + 1) / 2 + s->row_starts[m] * d;
-    gs_factor_cost cost = {m * (m + 1) / 2, m, dense_work(s), 0, symbolic->method};
+    gs_factor_cost cost = {m * (m + 1) / 2, dense_work(s), 0, symbolic->method};
     if (symbolic->method == GS_SUPERNODAL) {
         gs_supernodal_cost sparse = gs_supernodal_cost_of(symbolic->pattern.supernodes);
         cost.factor_entries = sparse.factor_entries;
-        cost.dense_order = sparse.max_front;
         cost.factor_work = sparse.factor_work;
     }
     cost.factor_entries += leading;

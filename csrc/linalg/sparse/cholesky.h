@@ -37,7 +37,6 @@ void gs_symbolic_release(gs_symbolic *symbolic); /* NULL is allowed */
 /* What the analysis predicts. Work is in multiplications. */
 typedef struct {
     size_t factor_entries;
-    size_t dense_order; /* of the largest block that is factored densely */
     double factor_work, solve_work;
     gs_factor_method method;
 } gs_factor_cost;

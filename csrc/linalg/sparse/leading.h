@@ -10,10 +10,10 @@
 gs_status gs_eliminate_leading(const gs_elimination *e, const double *values, double *logdet,
                                gs_call *call);
 
-typedef enum {
+enum {
     GS_FORWARD = 1,  /* b1 = L^-1 b1 */
     GS_BACKWARD = 2, /* b1 = L^-T (b1 - G' b2) */
-} gs_leading_step;
+};
 
 /* Takes one step, or both. */
 gs_status gs_solve_leading(const gs_elimination *e, int steps, size_t width, double *b,
