@@ -57,8 +57,7 @@ Fingerprint = dict[str, ColumnSums]  # keyed by "X", "y" and each of ROW_ARGUMEN
 def _weights(first_row: int, count: int) -> FloatArray:
     """Return (4, count) weights in [-1, 1): the 16-bit pieces of SplitMix64's outputs."""
     counters = np.arange(first_row + 1, first_row + count + 1, dtype=np.uint64)
-    state = splitmix.mix(counters * np.uint64(splitmix.INCREMENT))
-    state ^= state >> np.uint64(31)
+    state = splitmix.output(counters * np.uint64(splitmix.INCREMENT))
     weights: FloatArray = state.astype("<u8").view("<i2").reshape(count, 4).T / 2.0**15
     return weights
 
