@@ -18,7 +18,7 @@ from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._input import arrays, frames
 from gpustat._input.codes import MISSING
-from gpustat._input.labels import normalized
+from gpustat._input.labels import largest_if_rounded, normalized
 
 if TYPE_CHECKING:
     from gpustat._core import MixedGroupEstimate
@@ -163,9 +163,8 @@ def _refuse_rounded_ids(group: Group, table: Mapping[str, Any]) -> None:
             column = frames.series(table[name], f"column {name!r}", is_labels=True)
             if column.dtype.kind != "f":
                 continue
-            digits = np.finfo(f"f{getattr(column.dtype, 'itemsize', 8)}").nmant + 1
-            largest = np.nanmax(np.abs(column.to_numpy(np.float64, na_value=np.nan)), initial=0)
-            if 2.0**digits <= largest < np.inf:
+            ids = column.to_numpy(f"f{getattr(column.dtype, 'itemsize', 8)}", na_value=np.nan)
+            if largest := largest_if_rounded(ids):
                 raise ValueError(
                     f"the ids in {name!r} were integers, but new has floats, which cannot hold one "
                     f"as large as {largest:.0f} exactly; read the column as integers (with "

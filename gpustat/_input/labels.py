@@ -94,13 +94,18 @@ def warn_if_near_equal(labels: Iterable[object], subject: str, remedy: str = "")
         )
 
 
+def largest_if_rounded(ids: NDArray[np.floating[Any]]) -> float | None:
+    """Return the largest finite magnitude, if neighbouring integers there round to the same one."""
+    largest = np.abs(ids).max(initial=0, where=np.isfinite(ids))
+    return float(largest) if largest >= 2.0 ** (np.finfo(ids.dtype).nmant + 1) else None
+
+
 def warn_if_rounded(ids: "pd.Index[Any]", subject: str) -> None:
     """Warn of floats so large that neighbouring integers round to the same one."""
     if ids.dtype.kind != "f":
         return
     values = ids.to_numpy()
-    largest = np.abs(values).max(initial=0, where=np.isfinite(values))
-    if largest >= 2.0 ** (np.finfo(values.dtype).nmant + 1):
+    if largest := largest_if_rounded(values):
         warn(
             f"{subject} has ids as large as {largest:.3g}, which have more digits than "
             f"{values.dtype} holds, so different ids may have become one level. Read the column as "
