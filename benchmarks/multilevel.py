@@ -1,0 +1,189 @@
+"""The posterior of the crossed logistic model, as effective draws a second, beside NumPyro.
+
+The effective size is the least of the bulk and tail sizes of the coefficients and the sds. A time
+runs from the DataFrame to the draws, warm-up included, and leaves out compiling.
+
+`python -m benchmarks.multilevel` runs single cases, at any size. Its case `pilot` ranks NumPyro's
+variants from short runs.
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+import gpustat as gs
+from benchmarks import measure, moments, multilevel_peers
+from benchmarks.crossed import COEFFICIENTS, PREDICTORS, SDS, make_table
+from benchmarks.multilevel_peers import CHOICES, COEF_SCALE, SD_SCALE, Variant
+from benchmarks.problem import CHAINS, DRAWS, Floats
+
+CASES = ("gpustat", "numpyro", "gradient", "pilot")
+FORMULA = "y ~ " + " + ".join([*PREDICTORS, *(f"(1 | {name})" for name in SDS)])
+NAMES = ["Intercept", *PREDICTORS, *(f"sd(Intercept|{name})" for name in SDS)]
+BEST_VARIANTS = {
+    "cpu": Variant("centred", "centred", "zero_sum", "dense", "threads", "0.8"),
+    "gpu": Variant("centred", "centred", "zero_sum", "dense", "vectorised", "0.8"),
+}
+PILOT_DRAWS = 200
+
+Sampler = Callable[[int], tuple[Floats, float]]  # from a seed to the draws and their mean steps
+
+
+class Settings(NamedTuple):
+    """What to run. None stands for the default on the device."""
+
+    cases: Sequence[str] = CASES[:3]
+    rows: int | None = None
+    draws: int = DRAWS
+    runs: int = 3  # an effective size moves by a tenth or more with the seed
+    variants: Sequence[Variant] | None = None
+    warmup: int = 200  # NumPyro's
+
+
+def _posterior(table: pd.DataFrame, device: gs.Device, draws: int, seed: int) -> gs.Posterior:
+    coef = gs.priors.Normal(0, COEF_SCALE)
+    prior = {"Intercept": coef, "coef": coef, "sd": gs.priors.HalfNormal(SD_SCALE)}
+    model = gs.GLMM(FORMULA, table, "binomial", device=device)
+    return model.sample(draws, chains=CHAINS, prior=prior, seed=seed, progress=False)
+
+
+def _time(name: str, draw: Sampler, runs: int) -> tuple[Floats, float]:
+    """Print the medians over the runs. Return the last draws, and the median ESS a second."""
+    results = []
+    for seed in range(1, runs + 1):
+        seconds, (draws, steps) = measure.timed(partial(draw, seed))
+        sizes = np.minimum(
+            array_stats.ess(draws, 0, 1, method="bulk"),
+            array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)),
+        )
+        results.append((seconds, steps, sizes.min(), sizes.min() / seconds))
+    seconds, steps, size, rate = np.median(results, axis=0)
+    rates = [result[-1] for result in results]
+    measure.row(
+        name,
+        measure.duration(seconds),
+        f"{steps:.1f} steps a draw; least ESS {size:,.0f}, last for {NAMES[sizes.argmin()]}; "
+        f"{rate:,.1f} a second ({min(rates):,.1f} to {max(rates):,.1f})",
+    )
+    return draws, rate
+
+
+def _gpustat(table: pd.DataFrame, device: gs.Device, settings: Settings) -> tuple[Floats, float]:
+    def draw(seed: int) -> tuple[Floats, float]:
+        posterior = _posterior(table, device, settings.draws, seed)
+        assert posterior.names == NAMES
+        return posterior.draws, posterior.stats["n_steps"].mean()
+
+    with measure.peak_memory() as peak:
+        first, _ = measure.timed(partial(draw, 0))
+    measure.row("gpustat, first call", measure.duration(first), peak())
+    return _time("gpustat", draw, settings.runs)
+
+
+def _numpyro(
+    table: pd.DataFrame, device: gs.Device, variant: Variant, settings: Settings
+) -> tuple[Floats, float]:
+    jax = measure.jax_on(device)
+    draw = multilevel_peers.nuts_sampler(jax, table, variant, settings.warmup, settings.draws)
+    return _time(f"NumPyro, {variant}", draw, settings.runs)
+
+
+def _pilot(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:
+    """Try each choice of each field in turn, keeping the best so far of the other fields."""
+    short = settings._replace(draws=min(settings.draws, PILOT_DRAWS), runs=1)
+    rates: dict[Variant, float] = {}
+    best = BEST_VARIANTS[device.kind]
+    for field, choices in CHOICES.items():
+        for variant in settings.variants or [best._replace(**{field: word}) for word in choices]:
+            if variant not in rates:
+                rates[variant] = _numpyro(table, device, variant, short)[1]
+        best = max(rates, key=rates.get)
+    measure.row("NumPyro's best variant", "", str(best))
+
+
+def _step_seconds(table: pd.DataFrame, device: gs.Device, draws: int) -> float:
+    """Time one step of all the chains, from what further draws add to a run.
+
+    That is the gradient, and also the leapfrog step, the tree and the recording of draws.
+    """
+    _posterior(table, device, draws, 0)
+    times, rounds = [], []
+    for count in (draws, 2 * draws):
+        seconds, posterior = measure.timed(partial(_posterior, table, device, count, 0))
+        times.append(seconds)
+        rounds.append(posterior.stats["n_steps"].sum(axis=1).max())
+    return (times[1] - times[0]) / (rounds[1] - rounds[0])
+
+
+def _gradient(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:
+    ours = _step_seconds(table, device, settings.draws)
+    measure.row(f"gpustat, a whole step of {CHAINS} chains", measure.duration(ours))
+    if not (jax := measure.jax_on(device)):
+        return
+    rng = np.random.default_rng(0)
+    coefs = rng.normal(np.r_[-0.5, COEFFICIENTS], 0.01, (CHAINS, 1 + len(PREDICTORS)))
+    effects = {name: rng.normal(0, sd, (CHAINS, table[name].nunique())) for name, sd in SDS.items()}
+    times = []
+    for name, gradient in multilevel_peers.gradients(jax, table, coefs, effects):
+        times.append(measure.median_seconds(lambda f=gradient: jax.block_until_ready(f()), 0.2))
+        measure.row(f"JAX's gradient, {name}", measure.duration(times[-1]))
+    measure.row("gpustat's speed over JAX's best", f"{min(times) / ours:.1f}x")
+
+
+def run(device: gs.Device, settings: Settings | None = None) -> None:
+    """Time both samplers and their gradients, and compare their posteriors."""
+    settings = settings or Settings()
+    cases = settings.cases
+    table = make_table(settings.rows or (200_000 if device.kind == "gpu" else 40_000), "binomial")
+    effects = sum(table[name].nunique() for name in SDS)
+    print(
+        f"crossed logistic posterior, {len(table):,} rows, {effects:,} effects, "
+        f"{CHAINS} chains of {settings.draws:,} draws, float64"
+    )
+    ours = _gpustat(table, device, settings) if "gpustat" in cases else None
+    needs_numpyro = "numpyro" in cases or "pilot" in cases
+    has_numpyro = needs_numpyro and measure.is_installed("numpyro") and measure.jax_on(device)
+    if has_numpyro and "pilot" in cases:
+        _pilot(table, device, settings)
+    if has_numpyro and "numpyro" in cases:
+        variants = settings.variants or [BEST_VARIANTS[device.kind]]
+        runs = [_numpyro(table, device, variant, settings) for variant in variants]
+        their_draws, their_rate = max(runs, key=lambda run: run[1])
+        if ours:
+            measure.row("gpustat's ESS a second over NumPyro's", f"{ours[1] / their_rate:.1f}x")
+            moments.check_agreement("NumPyro", ours[0], their_draws)
+    if "gradient" in cases:
+        _gradient(table, device, settings)
+
+
+def main() -> None:
+    """Run the cases that the command line names."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.multilevel", description=__doc__)
+    parser.add_argument("--device", help="by default, the fastest device")
+    parser.add_argument("--cases", nargs="+", choices=CASES)
+    parser.add_argument("--rows", type=int)
+    parser.add_argument("--draws", type=int, help="of each chain")
+    parser.add_argument("--runs", type=int, help="of each sampler, with different seeds")
+    parser.add_argument("--warmup", type=int, help="of each of NumPyro's chains")
+    fields = "; ".join(f"{field}: {' or '.join(words)}" for field, words in CHOICES.items())
+    parser.add_argument(
+        "--variants", nargs="+", type=Variant.parse, help=f"NumPyro's, joined by commas ({fields})"
+    )
+    parser.set_defaults(**Settings()._asdict())
+    arguments = vars(parser.parse_args())
+    # JAX would take three quarters of the GPU's memory at once.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    spec = arguments.pop("device")
+    device = gs.device(spec) if spec else gs.devices()[0]
+    print(f"Device: {device}")
+    run(device, Settings(**arguments))
+
+
+if __name__ == "__main__":
+    main()

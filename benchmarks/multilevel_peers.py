@@ -1,0 +1,186 @@
+"""The crossed logistic model in NumPyro and in JAX, in the forms that a skilled user would try."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.crossed import PREDICTORS, SDS
+from benchmarks.problem import CHAINS, Floats
+
+COEF_SCALE, SD_SCALE = 2.5, 2.5  # of the normal and half-normal priors
+
+CHOICES = {
+    "user": ("centred", "noncentred"),
+    "item": ("centred", "noncentred"),
+    "intercept": ("plain", "in_items", "zero_sum"),
+    "mass": ("diagonal", "dense"),
+    "chains": ("vectorised", "threads", "sequential"),
+    "target_accept": ("0.65", "0.8"),
+}
+
+
+class Variant(NamedTuple):
+    """One way to run NumPyro. All have the same posterior.
+
+    The intercept is `plain`, or the mean of the items' effects, or takes in the means of both
+    factors, whose effects then sum to zero. A `dense` mass matrix covers the coefficients.
+    """
+
+    user: str
+    item: str
+    intercept: str
+    mass: str
+    chains: str
+    target_accept: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Variant":
+        """Read a choice for each field, joined by commas."""
+        words = text.split(",")
+        if tuple(words) not in itertools.product(*CHOICES.values()):
+            raise ValueError(text)
+        return cls(*words)
+
+    def __str__(self) -> str:
+        return ",".join(self)
+
+
+class Rows(NamedTuple):
+    """A table as arrays. The levels of each factor are numbered from 0."""
+
+    columns: Any  # X transposed
+    y: Any
+    codes: dict[str, Any]
+
+    @classmethod
+    def read(cls, table: pd.DataFrame, is_sorted: bool = True) -> "Rows":
+        """Read a table, and perhaps sort its rows by user."""
+        table = table.sort_values("user") if is_sorted else table
+        codes = {name: pd.factorize(table[name], sort=True)[0].astype(np.int32) for name in SDS}
+        return cls(np.ascontiguousarray(table[PREDICTORS].T), table["y"].to_numpy(float), codes)
+
+
+def _gather(effects: Any, codes: Any, is_sorted: bool) -> Any:
+    return effects.at[codes].get(mode="promise_in_bounds", indices_are_sorted=is_sorted)
+
+
+def _log_likelihood(jax: ModuleType, y: Any, eta: Any) -> Any:
+    """Sum the rows' terms, with a derivative that reuses the one exponential."""
+    jnp = jax.numpy
+    fixed = jax.lax.stop_gradient(eta)
+    small = jnp.exp(-jnp.abs(fixed))
+    score = y - jnp.where(fixed > 0, 1, small) / (1 + small)
+    terms = y * fixed - jnp.maximum(fixed, 0) - jnp.log1p(small)
+    return jnp.sum(terms + score * (eta - fixed))
+
+
+def _model(jax: ModuleType, variant: Variant, counts: dict[str, int], rows: Rows) -> None:
+    import numpyro
+    from numpyro import distributions
+
+    jnp = jax.numpy
+    sds = numpyro.sample("sds", distributions.HalfNormal(SD_SCALE).expand([len(counts)]))
+    is_zero_sum = variant.intercept == "zero_sum"
+    variance_of_means = is_zero_sum * jnp.sum(sds**2 / np.array([*counts.values()]))
+    scales = jnp.full(1 + len(PREDICTORS), COEF_SCALE)
+    scales = scales.at[0].set(jnp.sqrt(COEF_SCALE**2 + variance_of_means))
+    coefs = numpyro.sample("coefs", distributions.Normal(0, scales))
+    eta = coefs[1:] @ rows.columns + (variant.intercept != "in_items") * coefs[0]
+    for (name, count), sd in zip(counts.items(), sds, strict=True):
+        mean = coefs[0] if (name, variant.intercept) == ("item", "in_items") else 0.0
+        is_centred = getattr(variant, name) == "centred"
+        loc, scale = (mean, sd) if is_centred else (0.0, 1.0)
+        if is_zero_sum:
+            effects = numpyro.sample(name, distributions.ZeroSumNormal(scale, (count,)))
+        else:
+            effects = numpyro.sample(name, distributions.Normal(loc, scale).expand([count]))
+        effects = effects if is_centred else mean + sd * effects
+        eta += _gather(effects, rows.codes[name], name == "user")
+    numpyro.factor("y", _log_likelihood(jax, rows.y, eta))
+
+
+def _restore_intercept(draws: Floats, counts: dict[str, int], seed: int) -> None:
+    """Draw the intercept, given its sum with the factors' means."""
+    variance_of_means = draws[..., -len(counts) :] ** 2 @ (1 / np.array([*counts.values()]))
+    share = COEF_SCALE**2 / (COEF_SCALE**2 + variance_of_means)
+    rng = np.random.default_rng(seed)
+    draws[..., 0] = rng.normal(share * draws[..., 0], np.sqrt(share * variance_of_means))
+
+
+def nuts_sampler(
+    jax: ModuleType, table: pd.DataFrame, variant: Variant, warmup: int, draws: int
+) -> Callable[[int], tuple[Floats, float]]:
+    """Compile a sampler. It gives the coefficients' and sds' draws, and the steps in a draw."""
+    from numpyro.infer import MCMC, NUTS, init_to_uniform
+
+    counts = {name: table[name].nunique() for name in SDS}
+    is_vectorised = variant.chains == "vectorised"
+
+    def chains(key: Any, rows: Rows) -> tuple[Any, Any]:
+        kernel = NUTS(
+            partial(_model, jax, variant, counts),
+            target_accept_prob=float(variant.target_accept),
+            dense_mass=[("coefs",)] if variant.mass == "dense" else False,
+            init_strategy=init_to_uniform(radius=0.5),
+            max_tree_depth=(6, 10),  # else most of the time goes on the first transitions
+        )
+        mcmc = MCMC(
+            kernel,
+            num_warmup=warmup,
+            num_samples=draws,
+            num_chains=CHAINS if is_vectorised else 1,
+            chain_method="vectorized",
+            progress_bar=False,
+        )
+        mcmc.run(key, rows, extra_fields=("num_steps", *(f"~z.{name}" for name in counts)))
+        samples = mcmc.get_samples(group_by_chain=True)
+        reported = jax.numpy.concatenate([samples["coefs"], samples["sds"]], axis=-1)
+        return reported, mcmc.get_extra_fields()["num_steps"].mean()
+
+    compiled = jax.jit(chains).lower(jax.random.key(0), Rows.read(table)).compile()
+
+    def draw(seed: int) -> tuple[Floats, float]:
+        rows = jax.device_put(Rows.read(table))
+        keys = jax.random.split(jax.random.key(seed), 1 if is_vectorised else CHAINS)
+        with ThreadPoolExecutor(CHAINS if variant.chains == "threads" else 1) as pool:
+            runs = list(pool.map(lambda key: jax.device_get(compiled(key, rows)), keys))
+        reported = np.concatenate([run[0] for run in runs])
+        if variant.intercept == "zero_sum":
+            _restore_intercept(reported, counts, seed)
+        return reported, np.mean([run[1] for run in runs])
+
+    return draw
+
+
+def gradients(
+    jax: ModuleType, table: pd.DataFrame, coefs: Floats, effects: dict[str, Floats]
+) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Compile each form of the chains' log-likelihoods and gradients, which stay on the device.
+
+    The arguments have a row for each chain.
+    """
+
+    def build(is_sorted: bool, is_transposed: bool, chain_axis: int) -> Callable[[], Any]:
+        def log_likelihood(point: Any, rows: Rows) -> Any:
+            coefs, effects = point
+            eta = coefs[1:] @ rows.columns if is_transposed else rows.columns @ coefs[1:]
+            for name, codes in rows.codes.items():
+                eta += _gather(effects[name], codes, is_sorted and name == "user")
+            return _log_likelihood(jax, rows.y, coefs[0] + eta)
+
+        rows = Rows.read(table, is_sorted)
+        rows = rows if is_transposed else rows._replace(columns=rows.columns.T.copy())
+        point = jax.tree.map(lambda x: np.moveaxis(x, 0, chain_axis).copy(), (coefs, effects))
+        batched = jax.vmap(jax.value_and_grad(log_likelihood), (chain_axis, None), (0, chain_axis))
+        return partial(jax.jit(batched), *jax.device_put((point, rows)))
+
+    words = ("unsorted", "sorted"), ("X", "X'"), ("chains first", "chains last")
+    for form in itertools.product((False, True), (False, True), (0, 1)):
+        name = ", ".join(pair[choice] for pair, choice in zip(words, form, strict=True))
+        yield name, build(*form)
