@@ -2,41 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpustat import _core
 from gpustat._base.names import free_name, quote
 from gpustat._base.warnings import ConvergenceWarning, warn
 from gpustat._glm import outcomes
+from gpustat._glm.base_posterior import BasePosterior
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.result import Result, TrainingData
-from gpustat._glm.types import FloatArray, RowValues, TableLike
+from gpustat._glm.types import RowValues, TableLike
 from gpustat._input import arguments
-from gpustat._report import draw_plots, draw_tables, inference_data, shortening
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+from gpustat._report import inference_data
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
-_MAX_R_HAT = 1.01
-_MIN_ESS = 400
-
-_MAX_PLOTTED = 24
+MAX_R_HAT = 1.01
+MIN_ESS = 400
 
 _BOUNDARY_ADVICE = (
     ". With this link, a path also diverges where some row's mean becomes impossible; if most do, "
     "the posterior lies against that boundary, and the family's default link will suit better"
 )
 
-_STAT_DTYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
 
-
-class Posterior(Result):
+class Posterior(BasePosterior):
     """Draws from the posterior distribution of a GLM's parameters.
 
     `GLM.sample` makes these.
@@ -67,47 +57,7 @@ class Posterior(Result):
     __module__ = "gpustat"
 
     _kind = "glm_posterior"
-
-    def __init__(
-        self,
-        predictor: Predictor,
-        device_spec: str,
-        draws: FloatArray,
-        stats: dict[str, FloatArray],
-        priors: Sequence[str],
-        seed: int,
-        model: TrainingData | None = None,
-    ) -> None:
-        super().__init__(predictor, device_spec, model)
-        self.draws = draws
-        self.stats: dict[str, NDArray[Any]] = {
-            name: values.astype(_STAT_DTYPES.get(name, np.float64))
-            for name, values in stats.items()
-        }
-        self.seed = seed
-        self._priors = list(priors)  # described in words
-        self._diagnostics = _core.diagnose(draws)
-
-    def summary(self) -> pd.DataFrame:
-        """Tabulate each parameter's moments, quantiles, convergence diagnostics and prior.
-
-        R-hat and the effective sample sizes are the rank-normalised ones that ArviZ computes.
-
-        Returns
-        -------
-        DataFrame
-            A row for each parameter.
-
-        Examples
-        --------
-        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
-        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
-        >>> table = model.sample(seed=1, progress=False).summary()
-        >>> table.loc["dose", ["sd", "r_hat"]].astype(float).round(1).to_dict()
-        {'sd': 0.1, 'r_hat': 1.0}
-        """
-        terms = self._predictor.terms_by_name()
-        return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors, terms)
+    _public_name = "Posterior"
 
     def predict(
         self,
@@ -169,49 +119,13 @@ class Posterior(Result):
         arguments.choice(new_levels, "new_levels", ("raise", "reference", "nan"))
         passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
         data = self._prediction_data(new, needed, new_levels, **passed)
-        params = self.draws.reshape(-1, len(self.names))
+        params = self._draws_of(self._predictor.names)
         values = self._predictor.predict(data, params, which)
         if is_response:
             rng = np.random.default_rng(arguments.seed(seed))
             simulate = outcomes.simulate_or_nan if new_levels == "nan" else outcomes.simulate
             values = simulate(family, values, params, data.row_data, rng)
         return values.reshape(*self.draws.shape[:2], *values.shape[1:])
-
-    def plot(self, names: str | Sequence[str] | None = None) -> Figure:
-        """Draw the chains' traces and the posterior intervals of some parameters.
-
-        Parameters
-        ----------
-        names : str or list of str, optional
-            The parameters to draw. The default is the first 24, with only a few of a long term.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            The figure.
-
-        Examples
-        --------
-        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
-        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
-        >>> figure = model.sample(seed=1, progress=False).plot("dose")
-        """
-        chosen = [names] if isinstance(names, str) else names
-        chosen = self._names_to_plot() if chosen is None else list(chosen)
-        if not chosen or not set(chosen) <= set(self.names):
-            raise ValueError(f"names must be among {quote(self.names, 20)}, not {names!r}")
-        draws = self.draws[..., [self.names.index(name) for name in chosen]]
-        figure = draw_plots.plot_draws(draws, chosen, self.stats["diverging"])
-        if names is None and len(chosen) < len(self.names):
-            which = "The first " if chosen == self.names[: len(chosen)] else ""
-            figure.suptitle(f"{which}{len(chosen)} of {len(self.names)} parameters")
-        return figure
-
-    def _names_to_plot(self) -> list[str]:
-        if len(self.names) <= _MAX_PLOTTED:
-            return self.names
-        lines = shortening.shorten_terms(self.names, self._predictor.terms_by_name())
-        return [self.names[line] for line in lines if isinstance(line, int)][:_MAX_PLOTTED]
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
         """Convert the draws and the sampler's `stats` for ArviZ.
@@ -244,29 +158,17 @@ class Posterior(Result):
             return inference_data.convert(groups)
         model = self._require_model("log_likelihood=True")
         outcome = free_name("y", groups["posterior"])
-        pointwise, y, positions = model._gather_pointwise(self.draws.reshape(-1, len(self.names)))
+        pointwise, y, positions = model._gather_pointwise(self._draws_of(self._predictor.names))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
         groups["observed_data"] = {outcome: y}
         return inference_data.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
 
-    def _content(self) -> dict[str, Any]:
-        return {"draws": self.draws, "stats": self.stats, "priors": self._priors, "seed": self.seed}
-
     @classmethod
     def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:
-        if content["draws"].shape[2:] != (len(predictor.names),):
-            raise ValueError("the draws are not of these parameters")
         return cls(predictor, device_spec, **content)
 
-    def __repr__(self) -> str:
-        chains, draws, size = self.draws.shape
-        return (
-            f"<Posterior of {size} parameters: {chains} chains of {draws} draws, "
-            f"on {self._device_spec}>"
-        )
 
-
-def warn_if_unreliable(posterior: Posterior) -> None:
+def warn_if_unreliable(posterior: BasePosterior) -> None:
     """Give a ConvergenceWarning for each diagnostic that the draws fail."""
     names, diagnostics = np.array(posterior.names, dtype=object), posterior._diagnostics
     if divergences := int(posterior.stats["diverging"].sum()):
@@ -276,16 +178,16 @@ def warn_if_unreliable(posterior: Posterior) -> None:
         )
         advice = _BOUNDARY_ADVICE if posterior._predictor.family.restricts_eta else ""
         warn(text + advice, ConvergenceWarning)
-    if (has_high_r_hat := diagnostics["r_hat"] > _MAX_R_HAT).any():
+    if (has_high_r_hat := diagnostics["r_hat"] > MAX_R_HAT).any():
         text = (
-            f"R-hat is above {_MAX_R_HAT} for {quote(names[has_high_r_hat])} (as high as "
+            f"R-hat is above {MAX_R_HAT} for {quote(names[has_high_r_hat])} (as high as "
             f"{np.nanmax(diagnostics['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
         warn(text, ConvergenceWarning)
     ess = np.nan_to_num(np.minimum(diagnostics["ess_bulk"], diagnostics["ess_tail"]))
-    if (has_low_ess := ess < _MIN_ESS).any():
+    if (has_low_ess := ess < MIN_ESS).any():
         text = (
-            f"the effective sample size (ESS) is below {_MIN_ESS} for "
+            f"the effective sample size (ESS) is below {MIN_ESS} for "
             f"{quote(names[has_low_ess])} (as low as {ess.min():.0f}); raise draws"
         )
         warn(text, ConvergenceWarning)

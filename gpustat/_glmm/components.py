@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpustat._glm.fitted import tail_probability
+from gpustat._glmm import parameters
 from gpustat._glmm.fitted import Block, FittedMixedModel
 
 if TYPE_CHECKING:
@@ -154,16 +155,15 @@ def _aux(fit: FittedMixedModel, z: float) -> Interval:
 def _rows(fit: FittedMixedModel, z: float) -> Iterator[tuple[str, Interval]]:
     is_discrete = not fit.family.has_dispersion
     for block in fit.blocks():
-        names, group = block.group.column_names, block.group.name
-        columns = range(len(names))[block.columns]
+        sd_names, correlation_names = parameters.block_names(block.group, block.columns)
+        columns = range(block.columns.start, block.columns.stop)
         sds = {j: _sd(block, j, z, is_discrete) for j in columns}
-        for j in columns:
-            yield f"sd({names[j]}|{group})", sds[j]
-        for i, j in itertools.combinations(columns, 2):
+        yield from zip(sd_names, sds.values(), strict=True)
+        for name, (i, j) in zip(correlation_names, itertools.combinations(columns, 2), strict=True):
             r, *bounds = _correlation(block, i, j, z)
             # If a variance may be 0, then any correlation fits as well as that does.
             lower, upper = bounds if sds[i][1] > 0 and sds[j][1] > 0 else (-1.0, 1.0)
-            yield f"cor({names[i]},{names[j]}|{group})", (r, lower, upper)
+            yield name, (r, lower, upper)
     if fit.family.aux_name:
         yield fit.family.aux_name, _aux(fit, z)
 

@@ -1,0 +1,69 @@
+"""What a run keeps of one group's effects, in memory that does not grow with the draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpustat._glm.types import FloatArray, IntArray
+from gpustat._input import arguments
+
+BATCHES = 8  # of each chain
+DEFAULT_EFFECT_MEMORY = 128 << 20  # in bytes
+
+
+def choose_thin(chains: int, draws: int, effects: int, effect_memory: float | None = None) -> int:
+    """Give the smallest thinning at which the draws of so many effects fit in `effect_memory`.
+
+    Each chain's first draw is kept, however small the budget is.
+    """
+    budget: float = DEFAULT_EFFECT_MEMORY
+    if effect_memory is not None:
+        budget = arguments.number(effect_memory, "effect_memory")
+    if budget < 0:
+        raise ValueError(f"effect_memory must be a number of bytes, 0 or more, not {effect_memory}")
+    kept = max(int(budget // (8 * chains * effects)), 1)
+    return -(-draws // kept)
+
+
+def batch_edges(draws: int) -> IntArray:
+    """Give each batch's first draw, and then `draws`. Draw i is in batch i * BATCHES // draws."""
+    return -(-np.arange(BATCHES + 1) * draws // BATCHES)
+
+
+@dataclass(frozen=True)
+class EffectDraws:
+    """One group's effects over a run, on the user's scale. The fields are keys in saved files.
+
+    The first three fields cover every draw.
+    """
+
+    mean: FloatArray  # (chains, levels, columns)
+    squares: FloatArray  # the sums of squared deviations from `mean`, in the same shape
+    batch_sums: FloatArray  # (chains, BATCHES, levels, columns)
+    kept: FloatArray  # (chains, kept draws, levels, columns): draws 0, thin, 2 thin and so on
+    thin: int
+
+    @classmethod
+    def from_draws(cls, all_draws: FloatArray, thin: int) -> Self:
+        """Reduce an array of shape (chains, draws, levels, columns)."""
+        mean = all_draws.mean(axis=1)
+        batches = np.split(all_draws, batch_edges(all_draws.shape[1])[1:-1], axis=1)
+        squares = np.zeros_like(mean)
+        for batch in batches:
+            squares += np.square(batch - mean[:, None]).sum(axis=1)
+        batch_sums = np.stack([batch.sum(axis=1) for batch in batches], axis=1)
+        return cls(mean, squares, batch_sums, np.ascontiguousarray(all_draws[:, ::thin]), thin)
+
+    def pooled_mean(self) -> FloatArray:
+        """Give the mean over all the chains, of shape (levels, columns)."""
+        return np.asarray(self.mean.mean(axis=0))
+
+    def pooled_sd(self, draws: int) -> FloatArray:
+        """Give the standard deviation over all the chains, each of so many `draws`."""
+        between = np.square(self.mean - self.pooled_mean()).sum(axis=0)
+        with np.errstate(invalid="ignore"):  # a lone draw has no sd
+            variance = (self.squares.sum(axis=0) + draws * between) / (len(self.mean) * draws - 1)
+        return np.asarray(np.sqrt(variance))
