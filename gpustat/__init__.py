@@ -188,6 +188,7 @@ if _typing.TYPE_CHECKING:
     from gpustat._glm.posterior import Posterior as Posterior
     from gpustat._glmm.fit import GLMMFit as GLMMFit
     from gpustat._glmm.model import GLMM as GLMM
+    from gpustat._glmm.posterior import GLMMPosterior as GLMMPosterior
 
 __version__ = "0.2.0"
 
@@ -201,6 +202,7 @@ _LAZY_NAMES = {
     "GLMFit": "gpustat._glm.fit",
     "GLMM": "gpustat._glmm.model",
     "GLMMFit": "gpustat._glmm.fit",
+    "GLMMPosterior": "gpustat._glmm.posterior",
     "HypothesisTest": "gpustat._glm.hypotheses",
     "Posterior": "gpustat._glm.posterior",
     "load": "gpustat._api.loading",

@@ -10,14 +10,16 @@ from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
 from gpustat._glmm.fit import GLMMFit
+from gpustat._glmm.posterior import GLMMPosterior
 from gpustat._input import arguments
 from gpustat._io import checkpoints, files
 
 _KINDS: dict[str, type[GLMFit | Posterior]] = {GLMFit._kind: GLMFit, Posterior._kind: Posterior}
 # These hold more of a formula than the predictor does, so restoring them needs `trust` too.
-_KINDS_WITH_GROUPS: dict[str, type[AbsorbedFit | GLMMFit]] = {
+_KINDS_WITH_GROUPS: dict[str, type[AbsorbedFit | GLMMFit | GLMMPosterior]] = {
     AbsorbedFit._kind: AbsorbedFit,
     GLMMFit._kind: GLMMFit,
+    GLMMPosterior._kind: GLMMPosterior,
 }
 
 
@@ -38,7 +40,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
 
     Returns
     -------
-    GLMFit, GLMMFit, Posterior or CARPosterior
+    GLMFit, GLMMFit, Posterior, GLMMPosterior or CARPosterior
         The result that was saved. A GLM's file holds no training rows, so a loaded result can
         predict for new rows, but has no residuals or fitted values.
 

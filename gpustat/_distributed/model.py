@@ -52,7 +52,7 @@ from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import Draw
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
-from gpustat._glm.types import FloatArray, IntArray, RowValues
+from gpustat._glm.types import FloatArray, RowValues
 from gpustat._input import arguments, arrays, frames, libraries
 from gpustat._io import migrations
 
@@ -429,12 +429,6 @@ class GLM(Model[DaskArray]):
         offsets = self._split_row_arguments({"offset": offset})
         on_shard = partial(shard_tasks.row_result, name, params)
         return self._map_to_collection(on_shard, offsets, params.ndim - 1, name)
-
-    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
-        on_shard = partial(shard_tasks.gather_pointwise, params)
-        by_shard = self._shards.each(on_shard, self._layout.starts()[:-1])
-        pointwise, y, positions = (np.concatenate(v, axis=-1) for v in zip(*by_shard, strict=True))
-        return pointwise, y, positions
 
     def _fingerprint(self, select: copies.SelectCore | None = None) -> Fingerprint:
         starts = list(accumulate((report.kept_rows for report in self._shards.reports), initial=0))

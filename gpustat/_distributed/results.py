@@ -23,6 +23,7 @@ from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._distributed.types import Client, DaskArray, DaskCollection
 from gpustat._glm import fit, posterior
+from gpustat._glm.base_posterior import RowRequest
 from gpustat._glm.data import ROW_ARGUMENTS
 from gpustat._glm.fit_plots import PlotData
 from gpustat._glm.hypotheses import LeadingRows
@@ -94,6 +95,10 @@ def _call_on_shard(
     return _forward_warnings(function, shard.number, result, *arguments)
 
 
+def _partition_seed(seed: int, number: int) -> int:
+    return int(np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)[0])
+
+
 def _predict(
     options: dict[str, Any],
     number: int,
@@ -102,14 +107,20 @@ def _predict(
     new: ArrayLike | TableLike | None = None,
 ) -> RowResult:
     if options.get("seed") is not None and options.get("which") == "response":
-        seeds = np.random.SeedSequence([options["seed"], number])  # a stream for each partition
-        options = options | {"seed": int(seeds.generate_state(1, np.uint64)[0])}
+        options = options | {"seed": _partition_seed(options["seed"], number)}
     return result.predict(new, **options | row_arguments)
 
 
 def _predict_new(number: int, predict: Callable[..., RowResult], *arguments: object) -> RowResult:
     with partitions.labelling_errors(number):
         return _forward_warnings(predict, number, *arguments)
+
+
+def _observations(
+    request: RowRequest, number: int, result: posterior.Posterior, start: int
+) -> dict[str, NDArray[Any]]:
+    values = result._observations(request._replace(seed=_partition_seed(request.seed, number)))
+    return values | {"positions": values["positions"] + start}
 
 
 def _get_attribute(name: str, number: int, result: fit.GLMFit) -> object:
@@ -299,3 +310,9 @@ class Posterior(_DistributedResult, posterior.Posterior):
             # The seed is fixed now, so that a recomputed partition has the same outcomes.
             options["seed"] = seed(options.get("seed"))
         return self._predict_lazily(new, options, 2)
+
+    def _observations(self, request: RowRequest) -> dict[str, NDArray[Any]]:
+        model = self._require_distributed_model("to_arviz")
+        on_shard = self._for_shards(partial(_observations, request), "to_arviz")
+        by_shard = model._shards.each(on_shard, model._layout.starts()[:-1])
+        return {name: np.concatenate([each[name] for each in by_shard], -1) for name in by_shard[0]}

@@ -12,7 +12,7 @@ from gpustat._distributed.copies import SelectCore
 from gpustat._distributed.shard import Shard
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.types import FloatArray, IntArray
+from gpustat._glm.types import FloatArray
 
 
 def predictor(shard: Shard) -> Predictor:
@@ -42,14 +42,6 @@ def row_result(
 ) -> FloatArray:
     """Compute one of the core's results for each of the shard's rows."""
     return shard.model._row_result(name, params, row_arguments["offset"])
-
-
-def gather_pointwise(
-    params: FloatArray, shard: Shard, start: int
-) -> tuple[FloatArray, FloatArray, IntArray]:
-    """Return the rows' log-likelihoods, y, and their positions counted from `start`."""
-    pointwise, y, positions = shard.model._gather_pointwise(params)
-    return pointwise, y, positions + start
 
 
 def fingerprint(select: SelectCore | None, shard: Shard, first_row: int) -> Fingerprint:

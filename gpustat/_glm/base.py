@@ -23,7 +23,7 @@ from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.robust import Clusters
-from gpustat._glm.types import FloatArray, IntArray, RowValues, TableLike
+from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
@@ -83,10 +83,6 @@ class Model(ABC, Generic[_RowArray]):
     @abstractmethod
     def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> _RowArray:
         """Compute one of the core's results for each row, such as "likelihood"."""
-
-    @abstractmethod
-    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
-        """Return `pointwise`, y and the rows' positions, all in this process's memory."""
 
     @abstractmethod
     def _fingerprint(self) -> Fingerprint:

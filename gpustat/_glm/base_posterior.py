@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._base.names import quote
-from gpustat._glm.predictor import Predictor
+from gpustat._glm import draw_predictions
+from gpustat._glm.draw_predictions import DrawPredictions, GroupEffects
+from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.result import Result, TrainingData
 from gpustat._glm.types import FloatArray
-from gpustat._report import draw_plots, draw_tables, shortening
+from gpustat._input import arguments, limits
+from gpustat._report import draw_plots, draw_tables, inference_data, shortening
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +25,32 @@ if TYPE_CHECKING:
 _MAX_PLOTTED = 24
 
 _STAT_DTYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
+
+
+class RowRequest(NamedTuple):
+    """The checked arguments of ``to_arviz`` that concern the training rows."""
+
+    log_likelihood: bool
+    predictive: bool
+    thin: int
+    seed: int
+
+    @classmethod
+    def read(cls, log_likelihood: bool, predictive: bool, thin: int, seed: int | None) -> Self:
+        """Check the flags and the seed."""
+        predictive = arguments.flag(predictive, "posterior_predictive")
+        if seed is not None and not predictive:
+            raise ValueError("seed is used only with posterior_predictive=True")
+        log_likelihood = arguments.flag(log_likelihood, "log_likelihood")
+        return cls(log_likelihood, predictive, thin, arguments.seed(seed))
+
+
+class Variable(NamedTuple):
+    """A further variable for ArviZ. `dims` names and labels its axes after the chains and draws."""
+
+    name: str
+    values: FloatArray
+    dims: dict[str, NDArray[Any]]
 
 
 class BasePosterior(Result):
@@ -53,6 +82,11 @@ class BasePosterior(Result):
         self.seed = seed
         self._priors = list(priors)  # described in words
         self._diagnostics = _core.diagnose(draws)
+
+    @property
+    def _is_prior(self) -> bool:
+        """Whether the draws are independent ones from the prior, which no sampler made."""
+        return not self.stats
 
     def _draws_of(self, names: Sequence[str], thin: int = 1) -> FloatArray:
         """Give some parameters of draws 0, thin, 2 thin and so on, one chain after another."""
@@ -118,13 +152,112 @@ class BasePosterior(Result):
         lines = shortening.shorten_terms(self.names, self._predictor.terms_by_name())
         return [self.names[line] for line in lines if isinstance(line, int)][:_MAX_PLOTTED]
 
+    # Results for each draw and row.
+
+    def _read_thin(self, thin: int) -> int:
+        return min(arguments.whole_number(thin, "thin", 1), self.draws.shape[1])
+
+    def _read_prediction_rows(
+        self, new: object, which: str, new_levels: str, **row_arguments: object
+    ) -> PredictionData:
+        """Check `predict`'s argument `which`, and read the rows that it needs."""
+        needed = ["offset", "exposure"]
+        if arguments.choice(which, "which", ("mean", "linear", "response")) == "response":
+            needed.append("weights" if self._predictor.family.has_dispersion else "trials")
+        elif row_arguments.get("trials") is not None:
+            raise ValueError("trials are used only with which='response'")
+        return self._prediction_data(new, needed, new_levels, **row_arguments)
+
+    def _check_memory(self, rows: int, numbers: int, thin: int, subject: str, remedy: str) -> None:
+        """Refuse a result of so many `numbers` for each row and draw, if it cannot be held."""
+        count = self.draws[:, ::thin, 0].size
+        subject = f"{subject} of {count:,} draws for {rows:,} rows"
+        remedy = f"pass {'a larger ' * (thin > 1)}thin= to use fewer draws{remedy}"
+        limits.check_memory(8.0 * count * rows * numbers, subject, remedy)
+
+    def _by_chain(self, values: NDArray[Any]) -> NDArray[Any]:
+        chains = len(self.draws)
+        return values.reshape(chains, len(values) // chains, *values.shape[1:])
+
+    def _predictions(
+        self, data: PredictionData, thin: int, effects: GroupEffects | None
+    ) -> DrawPredictions:
+        params = self._draws_of(self._predictor.names, thin)
+        return DrawPredictions(self._predictor, data, params, effects)
+
+    def _predict(
+        self,
+        data: PredictionData,
+        which: str,
+        thin: int,
+        seed: int,
+        allows_nan: bool,
+        effects: GroupEffects | None = None,
+    ) -> NDArray[Any]:
+        """Do the work of `predict`, whose arguments have been checked."""
+        numbers = draw_predictions.numbers_per_row(self._predictor.family, which)
+        remedy = ", or predict for fewer rows at a time"
+        self._check_memory(data.rows.count, numbers, thin, "the predictions", remedy)
+        predictions = self._predictions(data, thin, effects)
+        if which == "response":
+            return self._by_chain(predictions.simulate(seed, allows_nan))
+        return self._by_chain(predictions.predict(which))
+
+    def _training_effects(self, thin: int) -> GroupEffects | None:
+        """Give the random effects of the training rows, if the model has any."""
+        return None
+
+    def _observations(self, request: RowRequest) -> dict[str, NDArray[Any]]:
+        """Compute ArviZ's arrays for the rows of positive weight, which are on their last axes."""
+        model, family = self._require_local_model("to_arviz"), self._predictor.family
+        is_active = model._rows_with_weight()
+        rows = slice(None) if is_active.all() else np.flatnonzero(is_active)
+        y = np.asarray(model._core.row_data("y"))[rows]
+        values: dict[str, NDArray[Any]] = {"positions": model._rows.positions[rows]}
+        # ArviZ chooses between a histogram and a density by the type.
+        is_discrete = not family.has_dispersion and (y == np.rint(y)).all()
+        values["observed"] = y.astype(np.int64) if is_discrete else y
+        data, effects = self._prediction_data(None, ()), self._training_effects(request.thin)
+        predictions = self._predictions(data, request.thin, effects).with_numbered_classes()
+        if request.predictive:
+            values["predictive"] = predictions.simulate(request.seed, rows=rows)
+        if request.log_likelihood:
+            values["log_likelihood"] = predictions.log_likelihoods(model._core, rows)
+        return values
+
+    def _to_arviz(self, request: RowRequest, variables: Sequence[Variable] = ()) -> Any:
+        """Do the work of `to_arviz`. The `variables` are already thinned."""
+        thin, kind = request.thin, "prior" if self._is_prior else "posterior"
+        export = inference_data.Export(self.draws, self.names, thin, kind)
+        for name, values in self.stats.items():
+            export.add("sample_stats", name, values[:, ::thin])
+        if request.log_likelihood or request.predictive:
+            purpose = "log_likelihood" if request.log_likelihood else "posterior_predictive"
+            rows = self._require_model(f"{purpose}=True").nobs
+            numbers = draw_predictions.numbers_per_row(self._predictor.family, "response")
+            numbers = numbers * request.predictive + request.log_likelihood
+            self._check_memory(rows, numbers, thin, "ArviZ's arrays", "")
+            arrays, outcome = self._observations(request), export.reserve("y")
+            dims = [export.add_dim("row", arrays["positions"])]
+            export.add("observed_data", outcome, arrays["observed"], dims)
+            for group, key in (("log_likelihood",) * 2, (f"{kind}_predictive", "predictive")):
+                if key in arrays:
+                    export.add(group, outcome, self._by_chain(arrays[key]), dims)
+        for name, values, labels in variables:
+            dims = [export.add_dim(*dim) for dim in labels.items()]
+            export.add(kind, export.reserve(name), values, dims)
+        return export.convert()
+
     def _content(self) -> dict[str, Any]:
         content = {"draws": self.draws, "stats": self.stats, "priors": self._priors}
         return content | {"seed": self.seed, "names": self.names}
 
     def _size_text(self) -> str:
         chains, draws, size = self.draws.shape
-        return f"{size} parameters: {chains} chains of {draws} draws"
+        return (
+            f"{size} parameters: {chains} chains of {draws} draws"
+            + " from the prior" * self._is_prior
+        )
 
     def __repr__(self) -> str:
         return f"<{self._public_name} of {self._size_text()}, on {self._device_spec}>"

@@ -427,9 +427,6 @@ class GLM(Model[FloatArray]):
     def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> FloatArray:
         return self._core.rows(name, params, self._read_offset(offset))
 
-    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
-        return self.pointwise(params), np.asarray(self._core.row_data("y")), self._rows.positions
-
     def _fingerprint(self, first_row: int = 0, core: GLMCore | None = None) -> Fingerprint:
         names = self._predictor.columns
         return fingerprint.compute(core or self._core, self.nobs, names, first_row)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from gpustat._glm.family import Family
 
 _MAX_POSITIVE_MEAN = 1e18  # a count drawn with a larger mean may overflow int64
-_FAR_ROW = "that row lies far outside the training data"
+FAR_ROW = "that row lies far outside the training data"
+LARGE_EFFECT = "this link allows that for a large group effect, or far outside the data"
 
 
 def simulate(
@@ -18,7 +19,7 @@ def simulate(
     params: NDArray[np.float64],
     row_data: Mapping[str, NDArray[Any]],
     rng: np.random.Generator,
-    cause: str = _FAR_ROW,
+    cause: str = FAR_ROW,
 ) -> NDArray[Any]:
     """Draw an outcome for each parameter vector in `params` and each row, given their `means`.
 
@@ -49,7 +50,7 @@ def simulate_or_nan(
     params: NDArray[np.float64],
     row_data: Mapping[str, NDArray[Any]],
     rng: np.random.Generator,
-    cause: str = _FAR_ROW,
+    cause: str = FAR_ROW,
 ) -> NDArray[Any]:
     """Draw as `simulate` does, but give NaN where a mean is NaN. Counts become floats."""
     is_nan = np.isnan(means)

@@ -7,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpustat._base.names import free_name, quote
+from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
-from gpustat._glm import outcomes
-from gpustat._glm.base_posterior import BasePosterior
+from gpustat._glm.base_posterior import BasePosterior, RowRequest
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import RowValues, TableLike
 from gpustat._input import arguments
-from gpustat._report import inference_data
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 MAX_R_HAT = 1.01
@@ -70,6 +68,7 @@ class Posterior(BasePosterior):
         weights: RowValues | None = None,
         seed: int | None = None,
         new_levels: str = "raise",
+        thin: int = 1,
     ) -> NDArray[Any]:
         """Predict from every draw, for new rows or for the training rows.
 
@@ -91,6 +90,8 @@ class Posterior(BasePosterior):
             For ``which="response"``. The same seed gives the same outcomes.
         new_levels : {"raise", "reference", "nan"}, default "raise"
             As in `GLMFit.predict`. With ``"nan"``, simulated counts are floats.
+        thin : int, default 1
+            Predict from only ``draws[:, ::thin]``, for a smaller result.
 
         Returns
         -------
@@ -110,24 +111,22 @@ class Posterior(BasePosterior):
         >>> counts.mean(axis=(0, 1)).round().tolist()
         [2.0, 5.0]
         """
-        is_response = arguments.choice(which, "which", ("mean", "linear", "response")) == "response"
-        if not is_response and (trials is not None or seed is not None):
-            raise ValueError("trials and seed are used only with which='response'")
-        family, needed = self._predictor.family, ["offset", "exposure"]
-        if is_response:
-            needed.append("weights" if family.has_dispersion else "trials")
+        if seed is not None and which != "response":
+            raise ValueError("seed is used only with which='response'")
         arguments.choice(new_levels, "new_levels", ("raise", "reference", "nan"))
+        thin, seed = self._read_thin(thin), arguments.seed(seed)
         passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
-        data = self._prediction_data(new, needed, new_levels, **passed)
-        params = self._draws_of(self._predictor.names)
-        values = self._predictor.predict(data, params, which)
-        if is_response:
-            rng = np.random.default_rng(arguments.seed(seed))
-            simulate = outcomes.simulate_or_nan if new_levels == "nan" else outcomes.simulate
-            values = simulate(family, values, params, data.row_data, rng)
-        return values.reshape(*self.draws.shape[:2], *values.shape[1:])
+        data = self._read_prediction_rows(new, which, new_levels, **passed)
+        return self._predict(data, which, thin, seed, new_levels == "nan")
 
-    def to_arviz(self, log_likelihood: bool = False) -> Any:
+    def to_arviz(
+        self,
+        log_likelihood: bool = False,
+        *,
+        posterior_predictive: bool = False,
+        thin: int = 1,
+        seed: int | None = None,
+    ) -> Any:
         """Convert the draws and the sampler's `stats` for ArviZ.
 
         Parameters
@@ -135,12 +134,21 @@ class Posterior(BasePosterior):
         log_likelihood : bool, default False
             Also include y, and each row's log-likelihood at each draw, which ``arviz.loo`` needs.
             The log-likelihoods are held in memory, as an array of shape (chains, draws, rows).
+        posterior_predictive : bool, default False
+            Also include y, and an outcome for each row simulated from each draw, which ArviZ's
+            predictive checks need. They take as much memory again. Classes are given as their
+            positions in `classes`.
+        thin : int, default 1
+            Convert only ``draws[:, ::thin]``, in every group.
+        seed : int, optional
+            The same seed gives the same simulated outcomes.
 
         Returns
         -------
         arviz.InferenceData or xarray.DataTree
             Whichever the installed ArviZ uses. Its group ``posterior`` has a variable for each
-            parameter.
+            parameter. The coordinate ``row`` has the positions in your data of the rows that were
+            used, which leaves out those with a weight of 0.
 
         Examples
         --------
@@ -150,18 +158,8 @@ class Posterior(BasePosterior):
         >>> converted.posterior["dose"].shape, converted.log_likelihood["y"].shape
         ((4, 1000), (4, 1000, 6))
         """
-        groups: dict[str, Any] = {
-            "posterior": inference_data.variables(self.draws, self.names),
-            "sample_stats": self.stats,
-        }
-        if not arguments.flag(log_likelihood, "log_likelihood"):
-            return inference_data.convert(groups)
-        model = self._require_model("log_likelihood=True")
-        outcome = free_name("y", groups["posterior"])
-        pointwise, y, positions = model._gather_pointwise(self._draws_of(self._predictor.names))
-        groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
-        groups["observed_data"] = {outcome: y}
-        return inference_data.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
+        thin = self._read_thin(thin)
+        return self._to_arviz(RowRequest.read(log_likelihood, posterior_predictive, thin, seed))
 
     @classmethod
     def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:

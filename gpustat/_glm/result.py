@@ -16,7 +16,7 @@ from gpustat._glm import prediction_data, stored
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.rows import Rows
-from gpustat._glm.types import BoolArray, FloatArray, IntArray
+from gpustat._glm.types import BoolArray
 from gpustat._io import files, migrations
 
 if TYPE_CHECKING:
@@ -34,8 +34,6 @@ class TrainingData(Protocol):
 
     def _null_deviance(self, result: FitResult) -> float: ...
 
-    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]: ...
-
 
 class LocalTrainingData(TrainingData, Protocol):
     """What a result may also ask of a model whose rows are in this process. See `GLM`."""
@@ -48,7 +46,7 @@ class LocalTrainingData(TrainingData, Protocol):
 
 
 class Result(ABC):
-    """The base of `GLMFit`, `GLMMFit` and `Posterior`."""
+    """The base of `GLMFit`, `GLMMFit` and the posteriors."""
 
     _kind: str  # names the kind of result in a saved file
 
@@ -123,8 +121,8 @@ class Result(ABC):
         """Write this result to a small file, which `gpustat.load` opens on any machine.
 
         The file holds no training rows. The loaded result can predict for new rows, but it has no
-        residuals or other results for the training rows. A mixed fit's file does describe every
-        level, and so reveals much about the rows of a small one.
+        residuals or other results for the training rows. A mixed model's file does describe
+        every level, and so reveals much about the rows of a small one.
 
         Parameters
         ----------

@@ -17,17 +17,17 @@ from gpustat._glm.model import GLM
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray, RowResult, Vector
 from gpustat._glmm import components, hypotheses, plots, rows, storage, summary
-from gpustat._glmm.fitted import FittedMixedModel, LeastSquares, Method, fixed_result, level_labels
+from gpustat._glmm.fitted import FittedMixedModel, LeastSquares, Method, fixed_result
+from gpustat._glmm.groups import Group, level_frame
 from gpustat._glmm.prediction import MixedPredictions
 from gpustat._glmm.training import Training
-from gpustat._input import arguments
 from gpustat._report.summary import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from gpustat._core import MixedEstimate
+    from gpustat._core import MixedEstimate, MixedGroupEstimate
 
 _NO_HAT = np.empty(0)
 
@@ -196,17 +196,8 @@ class GLMMFit(MixedPredictions):
         """
         return any(block.is_singular for block in self._fitted.blocks())
 
-    def _frames(self, key: str) -> dict[str, pd.DataFrame]:
-        """Label a copy of one matrix of each group's estimate."""
-        import pandas as pd
-
-        frames = {}
-        estimates: Sequence[Mapping[str, Any]] = self._fitted.estimate["groups"]
-        for group, estimate in zip(self._fitted.random, estimates, strict=True):
-            columns = list(group.column_names)
-            index = columns if key == "covariance" else level_labels(group.levels, group.name)
-            frames[group.name] = pd.DataFrame(estimate[key], index, columns, copy=True)
-        return frames
+    def _estimates(self) -> Iterable[tuple[Group, MixedGroupEstimate]]:
+        return zip(self._fitted.random, self._fitted.estimate["groups"], strict=True)
 
     @cached_property
     def random_effects(self) -> dict[str, pd.DataFrame]:
@@ -214,7 +205,9 @@ class GLMMFit(MixedPredictions):
 
         A group such as ``a:b`` joins the labels of its levels with a colon.
         """
-        return self._frames("effects")
+        return {
+            group.name: level_frame(group, each["effects"]) for group, each in self._estimates()
+        }
 
     @cached_property
     def random_effects_sd(self) -> dict[str, pd.DataFrame]:
@@ -222,12 +215,18 @@ class GLMMFit(MixedPredictions):
 
         As in lme4, they take the coefficients and the variances as known.
         """
-        return self._frames("sds")
+        return {group.name: level_frame(group, each["sds"]) for group, each in self._estimates()}
 
     @property
     def group_covariances(self) -> dict[str, pd.DataFrame]:
         """For each group, the estimated covariance matrix of one level's effects."""
-        return self._frames("covariance")
+        import pandas as pd
+
+        frames = {}
+        for group, each in self._estimates():
+            columns = list(group.column_names)
+            frames[group.name] = pd.DataFrame(each["covariance"], columns, columns, copy=True)
+        return frames
 
     # The training rows.
 
@@ -395,7 +394,7 @@ class GLMMFit(MixedPredictions):
         ('Residuals against fit', 'Intercept | g')
         """
         data = None if self._model is None else self._plot_data()
-        return plots.draw(self._fitted, [group.name for group in self._fitted.random], data)
+        return plots.draw_fit(self._fitted, None, data)
 
     def plot_random_effects(self, groups: str | Iterable[str] | None = None) -> Figure:
         """Draw a caterpillar plot for each column of `random_effects`, up to 12 of them.
@@ -420,13 +419,7 @@ class GLMMFit(MixedPredictions):
         >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
         ['c', 'a', 'b', 'd']
         """
-        names = [group.name for group in self._fitted.random]
-        if groups is not None:
-            is_several = isinstance(groups, Iterable) and not isinstance(groups, str)
-            wanted: Iterable[Any] = groups if is_several else [groups]
-            if not (names := [arguments.choice(name, "groups", names) for name in wanted]):
-                raise ValueError("groups must name at least one group")
-        return plots.draw(self._fitted, names, None)
+        return plots.draw_fit(self._fitted, groups, None)
 
     # Saving.
 

@@ -14,7 +14,7 @@ from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.types import FloatArray, Index
+from gpustat._glm.types import FloatArray
 from gpustat._glmm.groups import Group
 
 if TYPE_CHECKING:
@@ -73,22 +73,6 @@ class Block(NamedTuple):
     def is_singular(self) -> bool:
         """Whether some combination of the effects has a variance of 0."""
         return self.rank < len(self.column_names)
-
-
-def level_labels(levels: Index, name: str) -> Index:
-    """Label a group's levels for the user. Those of a factor such as a:b are joined by colons."""
-    import pandas as pd
-
-    if not isinstance(levels, pd.MultiIndex):
-        return levels.copy()
-    for spell in (str, repr):  # quotes tell ("a:b", "c") from ("a", "b:c"), and 1 from "1"
-        parts = (
-            np.array(list(map(spell, labels)), object)[codes].tolist()
-            for labels, codes in zip(levels.levels, levels.codes, strict=True)
-        )
-        if (joined := pd.Index(list(map(":".join, zip(*parts, strict=True))), name=name)).is_unique:
-            break
-    return joined
 
 
 def _dispersion(family: Family, aux: float) -> float:

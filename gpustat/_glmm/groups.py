@@ -20,6 +20,8 @@ from gpustat._input import arrays
 from gpustat._input.codes import recode
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpustat._formula.design import Design
     from gpustat._formula.syntax import Factor
     from gpustat._formula.values import Values
@@ -202,3 +204,32 @@ def bar_text(column_names: Sequence[str], group_name: str) -> str:
     if len(words) > _MAX_SHOWN_COLUMNS:
         words[_MAX_SHOWN_COLUMNS - 2 : -1] = ["..."]
     return f"({' + '.join(words if '1' in words else ['0', *words])} | {group_name})"
+
+
+def level_labels(levels: Index, name: str) -> Index:
+    """Label a group's levels for the user. Those of a factor such as a:b are joined by colons."""
+    import pandas as pd
+
+    if not isinstance(levels, pd.MultiIndex):
+        return levels.copy()
+    for spell in (str, repr):  # quotes tell ("a:b", "c") from ("a", "b:c"), and 1 from "1"
+        parts = (
+            np.array(list(map(spell, labels)), object)[codes].tolist()
+            for labels, codes in zip(levels.levels, levels.codes, strict=True)
+        )
+        if (joined := pd.Index(list(map(":".join, zip(*parts, strict=True))), name=name)).is_unique:
+            break
+    return joined
+
+
+def level_text(level: object) -> str:
+    """Spell one level for a message or a plot."""
+    return ":".join(map(str, level)) if isinstance(level, tuple) else str(level)
+
+
+def level_frame(group: Group, values: FloatArray) -> pd.DataFrame:
+    """Label a copy of an array of levels by columns."""
+    import pandas as pd
+
+    labels = level_labels(group.levels, group.name)
+    return pd.DataFrame(values, labels, list(group.column_names), copy=True)

@@ -2,26 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Self
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat._base.caching import cached_property
 from gpustat._glm import posterior as glm_posterior
-from gpustat._glm.base_posterior import BasePosterior
-from gpustat._glm.types import FloatArray
-from gpustat._glmm import parameters
+from gpustat._glm.base_posterior import BasePosterior, RowRequest
+from gpustat._glm.predictor import Predictor
+from gpustat._glm.types import FloatArray, RowValues, TableLike
+from gpustat._glmm import (
+    effect_diagnostics,
+    effect_reports,
+    parameters,
+    plots,
+    row_effects,
+    storage,
+)
+from gpustat._glmm.effect_diagnostics import Diagnostics, Limits
 from gpustat._glmm.effect_draws import EffectDraws
-from gpustat._glmm.groups import Group
+from gpustat._glmm.groups import Group, level_frame
+from gpustat._glmm.posterior_effects import GroupPart, PosteriorEffects
 from gpustat._glmm.training import Training
+from gpustat._input import arguments
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+# What each rule takes as the effect of a level that the model lacks. None draws it.
+_NEW_EFFECTS = {"raise": np.nan, "population": 0.0, "draw": None, "reference": 0.0, "nan": np.nan}
+
+_REMEDY = (
+    "pass new_levels='draw' to draw an effect for such rows or new_levels='population' to give "
+    "them an effect of 0, or leave the group out of random_effects"
+)
 
 
 class GLMMPosterior(BasePosterior):
-    """Draws from the posterior distribution of a mixed model."""
+    """Draws from the posterior distribution of a mixed model's parameters and group effects.
+
+    `GLMM.sample` makes these. Whatever they share with `Posterior` or `GLMMFit` has the same name
+    and meaning. The parameters have all their draws. The group effects have the means and standard
+    deviations of all their draws, but only as many of the draws themselves as fit in
+    ``effect_memory``.
+
+    Attributes
+    ----------
+    draws : ndarray
+        The parameters' draws after the warm-up, of shape (chains, draws, parameters). They are in
+        the units of your data, and in the order of `names`.
+    names : list of str
+        The coefficients, any cutpoints, any scales of a horseshoe prior, and then the variance
+        components, which are named as in `GLMMFit.variance_components`.
+    family, link, classes
+        As in the model.
+    stats : dict of ndarray
+        The sampler's statistics, as in `Posterior`.
+    seed : int
+        The seed that repeats this run on the same device.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+    >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+    >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+    >>> posterior.names
+    ['Intercept', 'sd(Intercept|plot)', 'sigma']
+    >>> posterior.random_effects["plot"]["Intercept"].idxmax()
+    'c'
+    """
+
+    __module__ = "gpustat"
 
     _kind = "glmm_posterior"
     _public_name = "GLMMPosterior"
 
     _groups: tuple[Group, ...]
-    _effects: tuple[EffectDraws, ...]
+    _effects: tuple[EffectDraws, ...]  # of each group, all with the same thinning
 
     @classmethod
     def _of(
@@ -41,7 +102,321 @@ class GLMMPosterior(BasePosterior):
         posterior._groups, posterior._effects = training.groups, tuple(effects)
         return posterior
 
+    # The group effects.
+
+    @property
+    def thin(self) -> int:
+        """The thinning of the group effects: those of ``draws[:, ::thin]`` were kept.
+
+        It is 1 unless all their draws would have taken more than ``effect_memory``.
+        """
+        return self._effects[0].thin
+
+    def _pairs(self) -> list[tuple[Group, EffectDraws]]:
+        return list(zip(self._groups, self._effects, strict=True))
+
+    def _find(self, group: str) -> tuple[Group, EffectDraws]:
+        by_name = {pair[0].name: pair for pair in self._pairs()}
+        return by_name[arguments.choice(group, "group", list(by_name))]
+
+    @cached_property
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """For each group, the posterior means of its effects, in a frame of levels by columns.
+
+        They are over all the draws, whatever `thin` is. A group such as ``a:b`` joins the labels of
+        its levels with a colon.
+        """
+        return {group.name: level_frame(group, each.pooled_mean()) for group, each in self._pairs()}
+
+    @cached_property
+    def random_effects_sd(self) -> dict[str, pd.DataFrame]:
+        """The posterior standard deviations of the effects, in the layout of `random_effects`.
+
+        Unlike a fit's, they include the uncertainty of the coefficients and the variances.
+        """
+        count, pairs = self.draws.shape[1], self._pairs()
+        return {group.name: level_frame(group, each.pooled_sd(count)) for group, each in pairs}
+
+    def random_effect_draws(self, group: str) -> FloatArray:
+        """Give the draws that were kept of one group's effects.
+
+        Parameters
+        ----------
+        group : str
+            A key of `random_effects`.
+
+        Returns
+        -------
+        ndarray
+            A read-only array of shape (chains, kept draws, levels, columns). Its draws are those of
+            ``draws[:, ::thin]``. Its levels and columns are those of `random_effects`.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+        >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+        >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+        >>> effects = posterior.random_effect_draws("plot")
+        >>> effects.shape, posterior.thin
+        ((4, 1000, 4, 1), 1)
+        >>> bool((effects[..., 2, 0] > effects[..., 0, 0]).mean() > 0.9)
+        True
+        """
+        view = self._find(group)[1].kept.view()
+        view.flags.writeable = False
+        return view
+
+    def _limits(self) -> Limits:
+        return Limits.of(len(self.draws), sum(group.effect_count for group in self._groups))
+
+    def random_effect_summary(self, group: str) -> pd.DataFrame:
+        """Tabulate the moments, quantiles and convergence diagnostics of one group's effects.
+
+        The quantiles come from the kept draws, and are NaN if thinning left fewer than 200. The
+        other columns cover all the draws. ``r_hat`` is the classical one of split chains, and
+        ``ess`` is that of the mean, from 8 batches in each chain. Both are noisy, so among many
+        effects a few look poor by chance. The column ``unreliable`` allows for that, and marks the
+        effects that `GLMM.sample` warns of.
+
+        Parameters
+        ----------
+        group : str
+            A key of `random_effects`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each level and each column of `random_effects`, under an index of both.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+        >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+        >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+        >>> table = posterior.random_effect_summary("plot")
+        >>> list(table.columns)
+        ['mean', 'sd', '2.5%', '50%', '97.5%', 'mcse_mean', 'ess', 'r_hat', 'unreliable']
+        >>> table.index[0]
+        ('a', 'Intercept')
+        """
+        return effect_reports.summarise(*self._find(group), self.draws.shape[1], self._limits())
+
+    def plot_random_effects(self, groups: str | Iterable[str] | None = None) -> Figure:
+        """Draw a caterpillar plot for each column of `random_effects`, up to 12 of them.
+
+        The levels are sorted by their means, and each has the 95% interval of its kept draws. If
+        thinning left fewer than 200 draws, the intervals are 1.96 times `random_effects_sd`. Beyond
+        300 levels, a plot shows evenly spaced ranks and both ends.
+
+        Parameters
+        ----------
+        groups : str or list of str, optional
+            The groups to draw. The default is all of them.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+        >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+        >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+        >>> posterior.plot_random_effects().axes[0].get_title()
+        'Intercept | plot'
+        """
+        pairs, effects = self._pairs(), []
+        for k in plots.choose_groups(self._groups, groups):
+            effects += effect_reports.caterpillars(*pairs[k], self.draws.shape[1])
+        return plots.draw_effects(effects, self._predictor.family)
+
+    # Predictions.
+
+    def _read_effect_thin(self, thin: int | None, needs_effects: bool) -> int:
+        if thin is None:
+            return self.thin
+        thin = self._read_thin(thin)
+        if needs_effects and thin % self.thin and thin < self.draws.shape[1]:
+            raise ValueError(
+                f"thin must be a multiple of {self.thin}, as the group effects were kept for only "
+                f"one draw in {self.thin}, not {thin}; to keep more, sample with a larger "
+                "effect_memory"
+            )
+        return thin
+
+    def _row_effects(
+        self, parts: Sequence[GroupPart], thin: int, new_levels: str
+    ) -> PosteriorEffects:
+        return PosteriorEffects(parts, self.draws, self.names, thin, _NEW_EFFECTS[new_levels])
+
+    def _training_effects(self, thin: int) -> PosteriorEffects:
+        all_rows = cast(Training, self._model).group_rows
+        pairs = zip(self._pairs(), all_rows, strict=True)
+        parts = [GroupPart.of(*pair, rows, self.seed) for pair, rows in pairs]
+        return self._row_effects(parts, thin, "population")
+
+    def predict(
+        self,
+        new: TableLike | None = None,
+        *,
+        random_effects: bool | str | Sequence[str] = True,
+        new_levels: str = "raise",
+        which: str = "mean",
+        offset: RowValues | None = None,
+        exposure: RowValues | None = None,
+        trials: RowValues | None = None,
+        weights: RowValues | None = None,
+        seed: int | None = None,
+        thin: int | None = None,
+    ) -> NDArray[Any]:
+        """Predict from each of ``draws[:, ::thin]``, with the group effects of that same draw.
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            A table, whose columns are matched by name. The default is the training rows.
+        random_effects : bool or list of str, default True
+            The groups whose effects to include: all, none, or those named. The others' effects are
+            0, and `new` need not have their columns. Unless the link is the identity, the mean at
+            an effect of 0 is that of a typical level, and not the average over levels.
+        new_levels : {"raise", "draw", "population", "reference", "nan"}, default "raise"
+            What to do with a level that the model does not have, or with a missing id. ``"draw"``
+            draws its effects with each draw's own covariance. Rows that share a new level share
+            those effects, and a row with no id gets its own. ``"population"`` gives it effects of
+            0. With both, a new level of a fixed factor is still an error. ``"reference"`` and
+            ``"nan"`` are as in `GLMMFit.predict`. With ``"nan"``, simulated counts are floats.
+        which : {"mean", "linear", "response"}, default "mean"
+            What to predict: the mean, the linear predictor, or a simulated outcome. The outcomes
+            are draws from the posterior predictive distribution.
+        offset, exposure, trials, weights : array_like or str, optional
+            As in `Posterior.predict`.
+        seed : int, optional
+            For ``which="response"`` and ``new_levels="draw"``. The same seed gives the same result.
+            It also gives a new level the same effects, whichever other rows are predicted with it.
+        thin : int, optional
+            The default is the attribute `thin`, so that all predictions have the same draws. Any
+            multiple of it gives a smaller result. With ``random_effects=False`` it may be any
+            number, and 1 uses every draw.
+
+        Returns
+        -------
+        ndarray
+            Of shape (chains, thinned draws, rows). The means of an ordinal model add a last axis
+            for the classes.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+        >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+        >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+        >>> means = posterior.predict({"plot": ["a", "z", "z"]}, new_levels="draw", seed=2)
+        >>> means.shape
+        (4, 1000, 3)
+        >>> bool(means[..., 1].std() > means[..., 0].std())
+        True
+        >>> np.array_equal(means[..., 1], means[..., 2])
+        True
+        """
+        is_included = row_effects.choose_groups(self._groups, random_effects)
+        arguments.choice(new_levels, "new_levels", list(_NEW_EFFECTS))
+        if seed is not None and which != "response" and new_levels != "draw":
+            raise ValueError("seed is used only with which='response' or new_levels='draw'")
+        thin, seed = self._read_effect_thin(thin, any(is_included)), arguments.seed(seed)
+        passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
+        data = self._read_prediction_rows(new, which, row_effects.fixed_rule(new_levels), **passed)
+        parts, training = [], cast("Training | None", self._model)
+        for group, draws in itertools.compress(self._pairs(), is_included):
+            rows = row_effects.read_rows(group, data, training, new_levels)
+            # A training row of zero weight may have no level. Its mean is then NaN.
+            if new_levels == "raise" and (new is not None or which == "response"):
+                row_effects.refuse_new_levels(group.name, rows, _REMEDY)
+            parts.append(GroupPart.of(group, draws, rows, seed))
+        effects = self._row_effects(parts, thin, new_levels) if parts else None
+        return self._predict(data, which, thin, seed, new_levels == "nan", effects)
+
+    def to_arviz(
+        self,
+        log_likelihood: bool = False,
+        *,
+        posterior_predictive: bool = False,
+        random_effects: bool | str | Sequence[str] = True,
+        thin: int | None = None,
+        seed: int | None = None,
+    ) -> Any:
+        """Convert ``draws[:, ::thin]`` for ArviZ, with their group effects and their `stats`.
+
+        Parameters
+        ----------
+        log_likelihood, posterior_predictive : bool, default False
+            As in `Posterior.to_arviz`. Both are conditional on the effects of all the groups, so
+            ``arviz.loo`` rates the prediction of a new row in a known level.
+        random_effects : bool or list of str, default True
+            The groups whose effects become variables: all, none, or those named.
+        thin : int, optional
+            The default is the attribute `thin`. Any multiple of it gives a smaller result. If
+            nothing that depends on the effects is included, it may be any number, and 1 converts
+            every draw.
+        seed : int, optional
+            The same seed gives the same simulated outcomes.
+
+        Returns
+        -------
+        arviz.InferenceData or xarray.DataTree
+            As from `Posterior.to_arviz`. The effects of a group g are the variable ``r_g``, with
+            the dimensions ``g`` and ``g_term``. A name that is already in use gains an underscore.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"plot": list("aaabbbcccddd")})
+        >>> data["y"] = [1, 2, 2, 4, 6, 5, 7, 8, 9, 3, 5, 4]
+        >>> posterior = gs.GLMM("y ~ 1 + (1 | plot)", data).sample(seed=1, progress=False)
+        >>> converted = posterior.to_arviz(posterior_predictive=True, thin=10)
+        >>> dict(converted.posterior["r_plot"].sizes)
+        {'chain': 4, 'draw': 100, 'plot': 4, 'plot_term': 1}
+        >>> converted.posterior_predictive["y"].shape
+        (4, 100, 12)
+        """
+        is_included = row_effects.choose_groups(self._groups, random_effects)
+        request = RowRequest.read(log_likelihood, posterior_predictive, self.thin, seed)
+        needs_effects = any(is_included) or request.log_likelihood or request.predictive
+        thin = self._read_effect_thin(thin, needs_effects)
+        pairs = itertools.compress(self._pairs(), is_included)
+        variables = [effect_reports.variable(*pair, thin) for pair in pairs]
+        return self._to_arviz(request._replace(thin=thin), variables)
+
+    # Saving.
+
+    def _content(self) -> dict[str, Any]:
+        groups = [group.flatten() for group in self._groups]
+        return super()._content() | {"groups": groups, "effects": list(map(vars, self._effects))}
+
+    @classmethod
+    def _restore(
+        cls, content: dict[str, Any], predictor: Predictor, trust: bool, scope: Mapping[str, Any]
+    ) -> Self:
+        """Make a posterior, with no model, from all of a saved file's content."""
+        flat = content["result"]
+        run = {key: flat[key] for key in ("draws", "stats", "priors", "seed", "names")}
+        posterior = cls(predictor, content["device"], **run)
+        posterior._groups = groups = storage.restore_groups(flat, predictor, trust, scope)
+        posterior._effects = effects = tuple(
+            storage.restore_effects(each, group, *posterior.draws.shape[:2])
+            for each, group in zip(flat["effects"], groups, strict=True)
+        )
+        has_components = set(parameters.component_names(groups)) <= set(posterior.names)
+        if not has_components or len({each.thin for each in effects}) > 1:
+            raise ValueError("the draws are not of these groups")
+        return posterior
+
+    def _size_text(self) -> str:
+        count = sum(group.effect_count for group in self._groups)
+        thinning = f" kept from 1 draw in {self.thin}" * (self.thin > 1)
+        return f"{super()._size_text()}, with {count} random effects{thinning}"
+
 
 def warn_if_unreliable(posterior: GLMMPosterior) -> None:
     """Give a ConvergenceWarning for each diagnostic that the parameters or the effects fail."""
     glm_posterior.warn_if_unreliable(posterior)
+    diagnostics = [Diagnostics.of(each, posterior.draws.shape[1]) for each in posterior._effects]
+    effect_diagnostics.warn_if_unreliable(posterior._groups, diagnostics, posterior._limits())

@@ -37,10 +37,9 @@ class MixedPredictions(BaseFit):
     def _read_rows(
         self, new: object, needed: Sequence[str], new_levels: str, **row_arguments: object
     ) -> PredictionData:
-        """Read the fixed part. "population" refuses new levels there, as it has none."""
-        arguments.choice(new_levels, "new_levels", NEW_LEVELS)
-        fixed_rule = "raise" if new_levels == "population" else new_levels
-        data = self._prediction_data(new, needed, fixed_rule, **row_arguments)
+        """Read the fixed part."""
+        rule = row_effects.fixed_rule(arguments.choice(new_levels, "new_levels", NEW_LEVELS))
+        data = self._prediction_data(new, needed, rule, **row_arguments)
         if new is not None:
             intervals.warn_if_inestimable(self._fitted, data)
         return data
@@ -48,12 +47,8 @@ class MixedPredictions(BaseFit):
     def _read_group(
         self, number: int, data: PredictionData, new_levels: str, reads_levels: bool = True
     ) -> RowEffects:
-        group = self._fitted.random[number]
-        if data.columns is None:
-            own = cast(Training, self._model).group_rows[number]
-            rows = row_effects.of_training(own, reads_levels)
-        else:
-            rows = row_effects.read_new(group, data, new_levels, reads_levels)
+        group, training = self._fitted.random[number], cast("Training | None", self._model)
+        rows = row_effects.read_rows(group, data, training, new_levels, reads_levels)
         return RowEffects(group, self._fitted.estimate["groups"][number], rows)
 
     def predict(
@@ -128,7 +123,7 @@ class MixedPredictions(BaseFit):
         data = self._read_rows(new, needed, new_levels, **passed)
         effects = [self._read_group(int(k), data, new_levels) for k in np.flatnonzero(is_included)]
         for part in effects if new is not None and new_levels == "raise" else ():
-            row_effects.refuse_new_levels(part, _PREDICT_REMEDY)
+            row_effects.refuse_new_levels(part.group.name, part.rows, _PREDICT_REMEDY)
         if effects:
             new_effect = np.nan if new_levels in ("raise", "nan") else 0.0
             data = data.plus_offset(row_effects.totals(effects, new_effect))
@@ -209,7 +204,9 @@ class MixedPredictions(BaseFit):
         effects = [self._read_group(k, data, new_levels) for k in range(len(is_kept))]
         for part, keeps in zip(effects, is_kept, strict=True):
             if new_levels == "raise" and (new is not None or keeps):
-                row_effects.refuse_new_levels(part, _SIMULATE_REMEDY, allows_new=not keeps)
+                row_effects.refuse_new_levels(
+                    part.group.name, part.rows, _SIMULATE_REMEDY, not keeps
+                )
             elif new_levels == "nan":
                 lacks_effect = ~part.is_fitted if keeps else part.rows.is_missing
                 data = data.plus_offset(np.where(lacks_effect, np.nan, 0.0))

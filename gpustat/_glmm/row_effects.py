@@ -16,6 +16,7 @@ from gpustat._glm.absorbed.levels import MAX_COMPARED
 from gpustat._glm.predictor import PredictionData
 from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray
 from gpustat._glmm.groups import Group, GroupRows
+from gpustat._glmm.training import Training
 from gpustat._input import arrays, frames
 from gpustat._input.codes import MISSING
 from gpustat._input.labels import largest_if_rounded, normalized
@@ -112,9 +113,8 @@ def totals(effects: Sequence[RowEffects], other_rows: float) -> FloatArray:
     return np.asarray(multiply(terms, slots, len(effects[0].rows.codes))[0])
 
 
-def refuse_new_levels(effects: RowEffects, remedy: str, allows_new: bool = False) -> None:
+def refuse_new_levels(name: str, rows: GroupRows, remedy: str, allows_new: bool = False) -> None:
     """Raise an error that names the new levels, or the first row that has no level."""
-    name, rows = effects.group.name, effects.rows
     if not allows_new and (is_new := rows.is_new).any():
         labels = rows.new_levels[np.unique(rows.codes[is_new]) - rows.level_count]
         problem = f"{name} has the unknown level {quote_levels(labels)} (first in row "
@@ -172,9 +172,7 @@ def _refuse_rounded_ids(group: Group, table: Mapping[str, Any]) -> None:
                 )
 
 
-def read_new(
-    group: Group, data: PredictionData, new_levels: str, reads_levels: bool = True
-) -> GroupRows:
+def _read_new(group: Group, data: PredictionData, new_levels: str, reads_levels: bool) -> GroupRows:
     """Code new rows. Without `reads_levels`, no row has a level, and `new` needs no ids.
 
     A factor among the group's columns treats its new levels as one in the fixed part does.
@@ -202,6 +200,21 @@ def read_new(
     return rows
 
 
-def of_training(rows: GroupRows, reads_levels: bool) -> GroupRows:
-    """Give a model's own rows, as `read_new` would."""
+def read_rows(
+    group: Group,
+    data: PredictionData,
+    training: Training | None,
+    new_levels: str,
+    reads_levels: bool = True,
+) -> GroupRows:
+    """Code the rows of `data`, which are new ones or those of `training`. See `_read_new`."""
+    if data.columns is not None:
+        return _read_new(group, data, new_levels, reads_levels)
+    assert training is not None
+    rows = training.group_rows[[each.name for each in training.groups].index(group.name)]
     return rows if reads_levels else replace(rows, codes=np.full_like(rows.codes, MISSING))
+
+
+def fixed_rule(new_levels: str) -> str:
+    """Give the rule for fixed factors. Those have no population, to take or to draw from."""
+    return new_levels if new_levels in ("reference", "nan") else "raise"

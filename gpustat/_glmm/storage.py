@@ -1,4 +1,4 @@
-"""Converting a mixed fit to and from the plain values that a saved file holds."""
+"""Converting a mixed model's results to and from the plain values that a saved file holds."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.predictor import Predictor
+from gpustat._glmm.effect_draws import BATCHES, EffectDraws
 from gpustat._glmm.fitted import FittedMixedModel, LeastSquares, Method
 from gpustat._glmm.groups import Group
 from gpustat._glmm.summary import RowCounts
@@ -160,16 +161,42 @@ def _restore_estimate(
     }
 
 
-def restore(
+def restore_groups(
     flat: Mapping[str, Any], predictor: Predictor, trust: bool, scope: Mapping[str, Any]
-) -> FittedMixedModel:
-    """Undo `flatten`. A trusted formula finds the user's functions and variables in `scope`."""
+) -> tuple[Group, ...]:
+    """Read and check the entry ``groups``."""
     family = predictor.family
     groups = tuple(Group.restore(group, trust, scope) for group in flat["groups"])
     if predictor.design is None or family.has_class_predictors or family.is_quasi:
         raise ValueError("this model cannot have random effects")
     if not groups or len({group.name for group in groups}) < len(groups):
-        raise ValueError("a mixed fit needs groups, each with a name of its own")
+        raise ValueError("a mixed model needs groups, each with a name of its own")
+    return groups
+
+
+def restore_effects(flat: Mapping[str, Any], group: Group, chains: int, draws: int) -> EffectDraws:
+    """Check the fields of one group's `EffectDraws`."""
+    thin, shape = (
+        _integer(flat["thin"], "thin", 1, draws),
+        (len(group.levels), len(group.column_names)),
+    )
+    effects = EffectDraws(
+        mean=_array(flat, "mean", (chains, *shape)),
+        squares=_array(flat, "squares", (chains, *shape)),
+        batch_sums=_array(flat, "batch_sums", (chains, BATCHES, *shape)),
+        kept=_array(flat, "kept", (chains, -(-draws // thin), *shape)),
+        thin=thin,
+    )
+    if not effects.mean.size or (effects.squares < 0).any():
+        raise ValueError(f"{group.name} has no levels, or a negative variance")
+    return effects
+
+
+def restore(
+    flat: Mapping[str, Any], predictor: Predictor, trust: bool, scope: Mapping[str, Any]
+) -> FittedMixedModel:
+    """Undo `flatten`. A trusted formula finds the user's functions and variables in `scope`."""
+    family, groups = predictor.family, restore_groups(flat, predictor, trust, scope)
     result = _restore_result(flat["fixed"], predictor)
     if family.has_scalar_aux and not (result.params[-1] > 0 or family.has_squared_error):
         raise ValueError(f"the {family.aux_name} is not positive")

@@ -85,7 +85,8 @@ def test_a_caterpillar_shows_the_sorted_effects():
 
 def test_a_caterpillar_of_many_levels_is_small_and_keeps_its_ends():
     modes, axes = np.random.default_rng(0).normal(size=100_000), Figure().subplots()
-    plots._draw_caterpillar(axes, plots.Effects("g", pd.RangeIndex(len(modes)), modes, modes**2))
+    effects = plots.Effects("g", pd.RangeIndex(len(modes)), modes, modes - 1, modes + 1, "bounds")
+    plots._draw_caterpillar(axes, effects)
     shown = axes.lines[0].get_xdata()
     assert len(shown) < 400
     assert_allclose(shown[-10:], np.sort(modes)[-10:])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gpustat as gs
-from gpustat._glmm import simulation
+from gpustat._glm import draw_predictions
 
 DRAWS = 20_000
 EXACT = 1e30  # a variance weight that leaves an outcome no noise
@@ -80,7 +80,7 @@ def test_a_levels_effects_depend_on_the_seed_alone(fit, keeps, monkeypatch):
             some = new.iloc[rows].astype({"Subject": dtype})
             assert_allclose(fit.simulate(5, seed=3, new=some, **options), y[:, rows])
     assert not np.allclose(fit.simulate(5, seed=4, new=new, **options), y)
-    monkeypatch.setattr(simulation, "_MAX_TEMPORARY_ELEMENTS", 20)
+    monkeypatch.setattr(draw_predictions, "_MAX_TEMPORARY_ELEMENTS", 20)
     assert_allclose(fit.simulate(7, seed=3, new=new, **options)[:5], y)
 
 

@@ -1,0 +1,89 @@
+"""The group effects that a posterior's draws give to some rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpustat._glm.types import FloatArray, IntArray
+from gpustat._glmm import parameters, row_effects
+from gpustat._glmm.effect_draws import EffectDraws
+from gpustat._glmm.groups import Group, GroupRows
+from gpustat._glmm.simulation import LevelSlots
+
+
+def covariance_roots(group: Group, draws: FloatArray, positions: Mapping[str, int]) -> FloatArray:
+    """Give a square root of the covariance of a level's effects, for each row of `draws`.
+
+    It is the sds times the symmetric root of the correlations, which exists even if one of those
+    has been rounded to 1. `positions` has each parameter's column in `draws`.
+    """
+    width = len(group.column_names)
+    roots = np.zeros((len(draws), width, width))
+    for block in group.block_slices:
+        sds, correlations = (
+            draws[:, [positions[name] for name in names]]
+            for names in parameters.block_names(group, block)
+        )
+        size = block.stop - block.start
+        matrices = np.tile(np.eye(size), (len(draws), 1, 1))
+        matrices[:, *np.triu_indices(size, 1)] = correlations
+        values, vectors = np.linalg.eigh(matrices, "U")
+        scaled = sds[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]
+        roots[:, block, block] = np.einsum("dik,djk->dij", scaled, vectors)
+    return roots
+
+
+@dataclass(frozen=True)
+class GroupPart:
+    """One group on some rows, with its draws."""
+
+    group: Group
+    draws: EffectDraws
+    slots: LevelSlots
+
+    @classmethod
+    def of(cls, group: Group, draws: EffectDraws, rows: GroupRows, seed: int) -> Self:
+        """Find the levels that the rows have. `seed` is for drawing the effects of new ones."""
+        return cls(group, draws, LevelSlots(group.name, rows, True, seed))
+
+
+class PosteriorEffects:
+    """Adds up each row's effects, for draws 0, thin, 2 thin and so on of one chain after another.
+
+    `new_effect` is the effect of a level that the model lacks. If it is None, such an effect is
+    drawn with the covariance of the same draw.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[GroupPart],
+        draws: FloatArray,
+        names: Sequence[str],
+        thin: int,
+        new_effect: float | None,
+    ) -> None:
+        self._parts, self._draws, self._new_effect = parts, draws, new_effect
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._terms = [term for part in parts for term in part.slots.terms]
+        chains, count = draws.shape[:2]
+        self._numbers = np.arange(chains * count).reshape(chains, count)[:, ::thin].ravel()
+        self._row_count = len(self._terms[0][2])
+        root_size = max(len(part.group.column_names) for part in parts) ** 2
+        self.width = max(self._row_count, sum(term[0] for term in self._terms), root_size)
+
+    def _slots(self, part: GroupPart, numbers: IntArray) -> FloatArray:
+        chains, draws = np.divmod(numbers, self._draws.shape[1])
+        kept = part.draws.kept[chains[:, None], draws[:, None] // part.draws.thin, part.slots.known]
+        if self._new_effect is not None or not part.slots.has_others:
+            return part.slots.fill(kept, self._new_effect or 0.0)
+        roots = covariance_roots(part.group, self._draws[chains, draws], self._positions)
+        return part.slots.fill(kept, part.slots.draw_others(numbers, roots))
+
+    def totals(self, draws: slice) -> FloatArray:
+        """Give each row's sum of effects, for a range of the draws."""
+        slots = [self._slots(part, self._numbers[draws]) for part in self._parts]
+        return row_effects.multiply(self._terms, slots, self._row_count)
