@@ -331,6 +331,8 @@ class Sampler:
     def restore(self, snapshot: dict[str, NDArray[np.float64]], /) -> bool: ...
     # Returns the draws, of shape (chains, draws, parameters), and the sampler's statistics by name.
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
+    # Returns the number of draws that each chain has recorded in those arrays.
+    def recorded(self) -> NDArray[np.int64]: ...
 
 # See csrc/models/car/state.h.
 class CARFacts(TypedDict):
@@ -471,6 +473,7 @@ class GLMCore:
         target_accept: float,
         seed: int,
         may_end_warmup_early: bool = False,
+        needs_trees: bool = False,
     ) -> tuple[Sampler | None, NDArray[np.int32], float]: ...
 
 def cpu_device() -> Device: ...

@@ -90,16 +90,17 @@ static bool allocate_results(sampler_object *self, size_t size,
 static bool start(sampler_object *self, PyObject *arguments, PyObject *keywords,
                   gs_coef_status *coef_status, double *rounding) {
     static char *names[] = {
-        "priors", "chains", "tune", "draws", "target_accept", "seed", "may_end_warmup_early", NULL};
+        "priors",      "chains", "tune", "draws", "target_accept", "seed", "may_end_warmup_early",
+        "needs_trees", NULL};
     const gs_glm *model = gs_py_model(self->model);
     PyObject *prior_tuple;
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
-    int may_end_warmup_early = false;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!nnndK|p", names, &PyTuple_Type,
+    int may_end_warmup_early = false, needs_trees = false;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!nnndK|pp", names, &PyTuple_Type,
                                      &prior_tuple, &chains, &tune, &draws, &target_accept, &seed,
-                                     &may_end_warmup_early))
+                                     &may_end_warmup_early, &needs_trees))
         return false;
     if (chains < 1 || tune < 0 || draws < 1 ||
         gs_size_product((size_t)chains, (size_t)tune + (size_t)draws) > (size_t)1 << 53) {
@@ -111,7 +112,8 @@ static bool start(sampler_object *self, PyObject *arguments, PyObject *keywords,
                                           .draws = (size_t)draws,
                                           .target_accept = target_accept,
                                           .seed = seed,
-                                          .may_end_warmup_early = may_end_warmup_early};
+                                          .may_end_warmup_early = may_end_warmup_early,
+                                          .needs_trees = needs_trees};
     gs_glm_priors priors;
     if (!read_priors(model, prior_tuple, &self->arena, &priors) ||
         !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)) ||
@@ -239,11 +241,21 @@ static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("ON", self->draws, stats);
 }
 
-static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL},
-                                {"snapshot", snapshot, METH_NOARGS, NULL},
-                                {"restore", restore, METH_O, NULL},
-                                {"results", results, METH_NOARGS, NULL},
-                                {0}};
+static PyObject *recorded(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    sampler_object *self = (sampler_object *)object;
+    size_t chains = gs_py_row_count(self->draws);
+    PyObject *counts = gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {chains}});
+    if (counts && !check_ready(self))
+        Py_CLEAR(counts);
+    for (size_t c = 0; counts && c < chains; c++)
+        ((int64_t *)gs_py_data(counts))[c] = (int64_t)gs_sampler_recorded(self->sampler, c);
+    return counts;
+}
+
+static PyMethodDef methods[] = {
+    {"run", run, METH_VARARGS, NULL},          {"snapshot", snapshot, METH_NOARGS, NULL},
+    {"restore", restore, METH_O, NULL},        {"results", results, METH_NOARGS, NULL},
+    {"recorded", recorded, METH_NOARGS, NULL}, {0}};
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
 

@@ -162,8 +162,25 @@ def _resume(sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.
             sections = flat_snapshot.split(
                 sections["snapshot"], size, settings.chains, settings.max_tune, settings.draws
             )
-        if not sampler.restore(sections):
+        if not sampler.restore({"latent": np.empty(0), **sections}):
             raise checkpoints.another_model("how its columns are centred and scaled")
+        for name, parts in _recorded_parts(sampler).items():
+            ends = np.cumsum([part.size for part in parts])
+            for part, saved in zip(parts, np.split(sections[name], ends[:-1]), strict=True):
+                np.copyto(part, saved.reshape(part.shape), "no")
+
+
+def _recorded_parts(sampler: _core.Sampler) -> dict[str, list[FloatArray]]:
+    (draws, stats), counts = sampler.results(), list(enumerate(sampler.recorded()))
+    return {
+        "draws": [draws[chain, :count] for chain, count in counts],
+        "stats": [stat[chain, :count] for chain, count in counts for stat in stats.values()],
+    }
+
+
+def _state(sampler: _core.Sampler) -> dict[str, FloatArray]:
+    parts = _recorded_parts(sampler)
+    return sampler.snapshot() | {name: np.concatenate(parts[name], None) for name in parts}
 
 
 def _run_to_end(
@@ -173,7 +190,7 @@ def _run_to_end(
     while done < settings.transitions:
         done_before = done
         done, divergences = sampler.run(_SLICE_SECONDS)
-        checkpoint.keep(sampler.snapshot, done == settings.transitions)
+        checkpoint.keep(lambda: _state(sampler), done == settings.transitions)
         is_warming = done < settings.chains * settings.max_tune
         bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
         bar.update(done - done_before)
@@ -223,6 +240,7 @@ def sample(
         "target_accept": settings.target_accept,
         "seed": checkpoint.seed,
         "may_end_warmup_early": settings.tune is None,
+        "needs_trees": target.is_version_1,
     }
     sampler, device_spec = _start_sampler(model, target, arguments)
     with progress.bar(settings.transitions, device_spec, shows_progress) as bar:

@@ -339,7 +339,7 @@ def _sampler():
     model = _core.make_glm(**glm_arguments(*KINDS["gaussian"]))
     sampler = Fresh(lambda: model.start_sampler(wide_priors(model), 2, 5, 5, 0.8, 1)[0])
     yield "Sampler.run", sampler, 0.01
-    yield from [("Sampler.results", sampler), ("Sampler.snapshot", sampler)]
+    yield from [(f"Sampler.{name}", sampler) for name in ("results", "recorded", "snapshot")]
     for seconds in (0, 1):
         started = sampler.make()
         started.run(seconds)

@@ -183,19 +183,18 @@ def test_the_step_size_is_tuned_to_the_target(device, chains):
     assert 0.75 < stats["acceptance_rate"].mean() < 0.9
 
 
-def is_rotating(posterior):
-    """Only a rotation's step has a ceiling."""
-    return np.allclose(posterior.stats["step_size"], 1.1)
+def takes_quarter_turns(posterior):
+    return np.allclose(posterior.stats["step_size"] * posterior.stats["n_steps"], np.pi / 2)
 
 
 @pytest.mark.no_asan
-def test_a_nearly_normal_posterior_takes_three_steps_a_draw_and_keeps_its_skew(device):
+def test_a_nearly_normal_posterior_takes_quarter_turns_and_keeps_its_skew(device):
     """With no data the posterior is the prior, and each logarithm of a gamma is nearly normal."""
     shape, draws = 20, 25_000 if device.spec == "cpu" else 2500
     options = {"prior": Gamma(shape, 1), "model": {"intercept": False}}
     posterior = sample(np.zeros((4, 20)), [0, 1, 0, 1], device, draws, **options)
-    assert is_rotating(posterior)
-    assert posterior.stats["n_steps"].mean() < 3.1
+    assert takes_quarter_turns(posterior)
+    assert posterior.stats["n_steps"].mean() <= 4
     shares = gamma(shape).cdf(posterior.draws)
     for level in (0.001, 0.05, 0.5, 0.95, 0.999):
         below = (shares < level).mean(axis=-1)
@@ -205,7 +204,7 @@ def test_a_nearly_normal_posterior_takes_three_steps_a_draw_and_keeps_its_skew(d
 def test_one_heavy_tail_keeps_leapfrog():
     prior = {"coef": Normal(0, 1), "x1": StudentT(3, 0, 1)}
     posterior = sample(np.zeros((4, 20)), [0, 1, 0, 1], "cpu", prior=prior)
-    assert not is_rotating(posterior)
+    assert not takes_quarter_turns(posterior)
     assert posterior.stats["n_steps"].mean() > 6
 
 

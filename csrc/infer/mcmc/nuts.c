@@ -39,20 +39,22 @@ static double signed_step(const gs_nuts *chain) {
     return chain->direction ? chain->step_size : -chain->step_size;
 }
 
+static bool is_split(const gs_nuts *chain) {
+    return chain->method != GS_LEAPFROG_TREE;
+}
+
 static void kick(const gs_nuts *chain, gs_nuts_end *end) {
     double time = signed_step(chain) / 2;
     for (size_t j = 0; j < chain->size; j++)
-        end->momentum[j] +=
-            time * (end->gradient[j] + (chain->split_integrator ? end->position[j] : 0));
+        end->momentum[j] += time * (end->gradient[j] + (is_split(chain) ? end->position[j] : 0));
 }
 
 /* The split integrator rotates each (position, momentum) pair. Leapfrog's straight line is the same
  * formula with cosine = 1, sine = time and pull = 0. */
 static void drift(const gs_nuts *chain, gs_nuts_end *end) {
     double time = signed_step(chain);
-    double cosine = chain->split_integrator ? cos(time) : 1,
-           sine = chain->split_integrator ? sin(time) : time;
-    double pull = chain->split_integrator ? sine : 0;
+    double cosine = is_split(chain) ? cos(time) : 1, sine = is_split(chain) ? sin(time) : time;
+    double pull = is_split(chain) ? sine : 0;
     for (size_t j = 0; j < chain->size; j++) {
         double position = end->position[j];
         end->position[j] = cosine * position + sine * end->momentum[j];
@@ -79,19 +81,32 @@ static double energy_at(const gs_nuts *chain, const gs_nuts_end *end, double log
     return gs_dot(end->momentum, end->momentum, chain->size) / 2 - log_density;
 }
 
+static void set_point(const gs_nuts *chain, gs_nuts_point *point, const gs_nuts_end *end,
+                      double log_density, double energy) {
+    copy(chain, point->position, end->position);
+    copy(chain, point->gradient, end->gradient);
+    point->log_density = log_density;
+    point->energy = energy;
+}
+
 static void push_leaf(gs_nuts *chain, const gs_nuts_end *end, double log_density, double energy) {
     gs_nuts_tree *leaf = &chain->trees[chain->tree_count++];
     copy(chain, leaf->first_momentum, end->momentum);
     copy(chain, leaf->last_momentum, end->momentum);
     copy(chain, leaf->momentum_sum, end->momentum);
-    copy(chain, leaf->proposal.position, end->position);
-    copy(chain, leaf->proposal.gradient, end->gradient);
-    leaf->proposal.log_density = log_density;
-    leaf->proposal.energy = energy;
+    set_point(chain, &leaf->proposal, end, log_density, energy);
     leaf->log_weight = chain->initial_energy - energy;
 }
 
-void gs_nuts_begin(gs_nuts *chain, double step_size, bool split_integrator) {
+static void start_quarter_turn(gs_nuts *chain) {
+    double steps = fmin(fmax(ceil(gs_quarter_orbit / chain->step_size), 1), GS_MAX_STEPS);
+    chain->step_size = gs_quarter_orbit / steps;
+    chain->direction = 1;
+    chain->leaves = 0;
+    start_step(chain);
+}
+
+void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method) {
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     gs_random_normals(&chain->random, chain->ends[0].momentum, chain->size);
     copy(chain, chain->ends[1].momentum, chain->ends[0].momentum);
@@ -100,13 +115,16 @@ void gs_nuts_begin(gs_nuts *chain, double step_size, bool split_integrator) {
         copy(chain, chain->ends[direction].gradient, draw->gradient);
     }
     chain->step_size = step_size;
-    chain->split_integrator = split_integrator;
+    chain->method = method;
     chain->initial_energy = energy_at(chain, &chain->ends[0], draw->log_density);
     chain->tree_count = chain->depth = chain->steps = 0;
     chain->acceptance_sum = 0;
     chain->diverged = false;
     push_leaf(chain, &chain->ends[0], draw->log_density, chain->initial_energy);
-    start_subtree(chain);
+    if (method == GS_QUARTER_TURN)
+        start_quarter_turn(chain);
+    else
+        start_subtree(chain);
 }
 
 /* Whether a stretch whose momenta add up to `sum` + `more` has turned back at either end. */
@@ -147,16 +165,28 @@ static bool merge_and_check_u_turn(gs_nuts *chain) {
     return turned;
 }
 
-bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient) {
-    gs_nuts_end *end = &chain->ends[chain->direction];
-    copy(chain, end->gradient, gradient);
-    kick(chain, end);
-    chain->steps++;
-    double energy = energy_at(chain, end, log_density), error = energy - chain->initial_energy;
-    chain->diverged = !(error < divergent_energy_error);
-    if (chain->diverged)
-        return true;
-    chain->acceptance_sum += fmin(1, exp(-error));
+static double metropolis_probability(const gs_nuts *chain, double energy) {
+    return fmin(1, exp(chain->initial_energy - energy));
+}
+
+/* This and the next function take the point that a step has reached, and say whether the transition
+ * has ended. */
+static bool extend_quarter_turn(gs_nuts *chain, const gs_nuts_end *end, double log_density,
+                                double energy) {
+    chain->depth += chain->steps + 1 == (size_t)2 << chain->depth;
+    if (chain->steps < GS_MAX_STEPS &&
+        ((double)chain->steps + 0.5) * chain->step_size < gs_quarter_orbit) {
+        start_step(chain);
+        return false;
+    }
+    chain->acceptance_sum = metropolis_probability(chain, energy);
+    if (gs_random_uniform(&chain->random) < chain->acceptance_sum)
+        set_point(chain, gs_nuts_draw(chain), end, log_density, energy);
+    return true;
+}
+
+static bool extend_tree(gs_nuts *chain, const gs_nuts_end *end, double log_density, double energy) {
+    chain->acceptance_sum += metropolis_probability(chain, energy);
 
     /* As in counting in binary, each trailing zero of the leaf's number completes a subtree. A
      * subtree that makes a U-turn is abandoned, with everything else that is not yet part of the
@@ -174,4 +204,21 @@ bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient)
         return true;
     start_subtree(chain);
     return false;
+}
+
+bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient) {
+    gs_nuts_end *end = &chain->ends[chain->direction];
+    copy(chain, end->gradient, gradient);
+    kick(chain, end);
+    chain->steps++;
+    double energy = energy_at(chain, end, log_density);
+    chain->diverged = !(energy - chain->initial_energy < divergent_energy_error);
+    if (chain->diverged)
+        return true;
+    return chain->method == GS_QUARTER_TURN ? extend_quarter_turn(chain, end, log_density, energy)
+                                            : extend_tree(chain, end, log_density, energy);
+}
+
+double gs_nuts_acceptance_rate(const gs_nuts *chain) {
+    return chain->acceptance_sum / (chain->method == GS_QUARTER_TURN ? 1 : (double)chain->steps);
 }

@@ -7,14 +7,23 @@
  * drifts in a straight line. The split integrator drifts along the exact orbit of a standard
  * normal, and its kicks use only the difference between the target's gradient and that normal's
  * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and preserve volume, so
- * the choice affects only the cost: near a standard normal the second has almost no error. */
+ * the choice affects only the cost: near a standard normal the second has almost no error.
+ *
+ * A quarter of that orbit exchanges the position and the momentum, so it ends at an independent
+ * draw. In place of a tree, a transition can therefore be a fixed number of split steps that add up
+ * to pi / 2, and a Metropolis test of their end point. That too is exact for any target. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
 #include "base/arena.h"
 #include "infer/random.h"
 
-enum { GS_MAX_DEPTH = 10 };
+enum { GS_MAX_DEPTH = 10, GS_MAX_STEPS = (1 << GS_MAX_DEPTH) - 1 };
+
+/* How a transition moves. Checkpoints hold these numbers. */
+typedef enum { GS_LEAPFROG_TREE, GS_SPLIT_TREE, GS_QUARTER_TURN } gs_nuts_method;
+
+static const double gs_quarter_orbit = 1.5707963267948966;
 
 typedef struct {
     double *position, *gradient;
@@ -36,7 +45,7 @@ typedef struct {
     size_t size;
     gs_random random;
     double step_size, initial_energy;
-    bool split_integrator;
+    gs_nuts_method method;
     gs_nuts_end ends[2]; /* backward and forward in time */
     int direction;       /* the index of the end that is growing */
     /* trees[0] is the trajectory so far, and its proposal is the chain's current draw. The later
@@ -45,7 +54,8 @@ typedef struct {
     gs_nuts_tree trees[GS_MAX_DEPTH + 1];
     size_t tree_count, leaves;
 
-    /* Statistics of the transition in progress, or of the last one. */
+    /* Statistics of the transition in progress, or of the last one. The depth of a quarter turn is
+     * that of the largest tree that its steps would fill. */
     size_t depth, steps;
     double acceptance_sum;
     bool diverged;
@@ -60,8 +70,9 @@ static inline gs_nuts_point *gs_nuts_draw(gs_nuts *chain) {
     return &chain->trees[0].proposal;
 }
 
-/* Starts a transition. */
-void gs_nuts_begin(gs_nuts *chain, double step_size, bool split_integrator);
+/* Starts a transition. A quarter turn takes the fewest equal steps that are no longer than
+ * `step_size`, up to GS_MAX_STEPS. */
+void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method);
 
 /* Where the chain needs the density next. */
 static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
@@ -71,5 +82,9 @@ static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
 /* Supplies the log density and its gradient at gs_nuts_wanted. Returns true if the transition has
  * ended. */
 bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient);
+
+/* Of the transition that has just ended: the mean over a tree's points of their Metropolis
+ * probabilities, or the probability of a quarter turn's end point. */
+double gs_nuts_acceptance_rate(const gs_nuts *chain);
 
 #endif

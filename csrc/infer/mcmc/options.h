@@ -13,6 +13,7 @@ typedef struct {
     double *draws_out;         /* chains by draws by parameters */
     double *stats_out;         /* statistics by chains by draws; see sampler.h */
     bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
+    bool needs_trees;          /* take no quarter turns, even if the target is nearly normal */
 } gs_sampler_options;
 
 #endif

@@ -26,6 +26,11 @@ static const double max_divergence_for_split = 0.05;
  * tuner would choose longer ones, as their error is small, but squared draws would mix slowly. */
 static const double max_split_step = 1.1;
 
+/* A quarter turn of one step can stick in a tail that is too rare to show in the acceptance rate of
+ * a short warm-up. So it is also ruled out if any axis has a larger Fisher divergence than this.
+ * The logarithm of a gamma variate of shape 50, which has 0.01, can stick for 30 transitions. */
+static const double max_divergence_for_one_step = 0.004;
+
 /* With a total Fisher divergence below this, the metric has nothing left to learn. */
 static const double settled_divergence = 0.02;
 
@@ -101,20 +106,25 @@ static gs_status end_window(gs_sampler *s, gs_call *call) {
     GS_TRY(gs_metric_update(&s->metric, s->options.chains, s->positions, call));
     GS_TRY(evaluate_positions(s, s->options.chains, call));
     place_chains(s);
-    s->split_integrator = divergence.max_per_axis < max_divergence_for_split;
+    bool is_split = divergence.max_per_axis < max_divergence_for_split;
     bool is_settled = divergence.total < settled_divergence;
-    double log_max = s->split_integrator ? log(max_split_step) : INFINITY;
+    double log_max = is_split ? log(max_split_step) : INFINITY;
+    s->method = is_split ? GS_SPLIT_TREE : GS_LEAPFROG_TREE;
     s->tuner = gs_step_tuner_start(is_settled ? log_max : s->tuner.log_average, log_max);
     if (is_settled && s->options.may_end_warmup_early)
         skip_windows(s);
+    if (s->stage == GS_WINDOWS - 1 && is_split && !s->options.needs_trees) {
+        s->method = GS_QUARTER_TURN;
+        if (divergence.max_per_axis < max_divergence_for_one_step)
+            s->tuner.log_max = INFINITY;
+    }
     return GS_OK;
 }
 
 static void begin_transition(gs_sampler *s, size_t c) {
     if (s->iterations[c] < gs_stage_end(s))
         gs_nuts_begin(&s->chains[c],
-                      exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average),
-                      s->split_integrator);
+                      exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average), s->method);
 }
 
 static void begin_stage(gs_sampler *s, size_t stage) {
@@ -123,20 +133,32 @@ static void begin_stage(gs_sampler *s, size_t stage) {
         begin_transition(s, c);
 }
 
-static double acceptance_rate(const gs_nuts *chain) {
-    return chain->acceptance_sum / (double)chain->steps;
+/* A divergent quarter turn shows a boundary or a cliff, which shorter steps may not avoid and trees
+ * cope with. Chains that are still within a quarter turn then give the tuner nothing. */
+static void tune_step_size(gs_sampler *s, const gs_nuts *chain) {
+    double target = s->options.target_accept, rate = gs_nuts_acceptance_rate(chain);
+    if (chain->method != s->method)
+        return;
+    if (chain->method != GS_QUARTER_TURN) {
+        gs_step_tuner_update(&s->tuner, target - rate);
+    } else if (chain->diverged) {
+        s->method = GS_SPLIT_TREE;
+        s->tuner = gs_step_tuner_start(s->tuner.log_anchor, log(max_split_step));
+    } else {
+        gs_step_tuner_update_quarter_turn(&s->tuner, target, rate, chain->steps);
+    }
 }
 
 static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
     const gs_sampler_options *options = &s->options;
     gs_nuts *chain = &s->chains[c];
     const gs_nuts_point *draw = gs_nuts_draw(chain);
-    size_t row = c * options->draws + s->iterations[c] - options->tune;
+    size_t row = c * options->draws + gs_sampler_recorded(s, c);
     GS_TRY(gs_report_current_draw(s, c, options->draws_out + row * s->target.size, call));
 
     const double stats[GS_STAT_COUNT] = {[GS_STAT_LP] = draw->log_density,
                                          [GS_STAT_ENERGY] = draw->energy,
-                                         [GS_STAT_ACCEPTANCE_RATE] = acceptance_rate(chain),
+                                         [GS_STAT_ACCEPTANCE_RATE] = gs_nuts_acceptance_rate(chain),
                                          [GS_STAT_STEP_SIZE] = chain->step_size,
                                          [GS_STAT_TREE_DEPTH] = (double)chain->depth,
                                          [GS_STAT_N_STEPS] = (double)chain->steps,
@@ -152,7 +174,7 @@ static gs_status end_transition(gs_sampler *s, size_t c, gs_call *call) {
     if (s->stage < GS_WINDOWS)
         gs_metric_observe(&s->metric, gs_nuts_draw(chain)->position, gs_nuts_draw(chain)->gradient);
     if (is_tuning(s))
-        gs_step_tuner_update(&s->tuner, s->options.target_accept - acceptance_rate(chain));
+        tune_step_size(s, chain);
     else
         GS_TRY(record_draw(s, c, call));
     s->iterations[c]++;
@@ -225,6 +247,11 @@ size_t gs_sampler_transitions(const gs_sampler *sampler) {
     for (size_t c = 0; c < sampler->options.chains; c++)
         transitions += sampler->iterations[c];
     return transitions;
+}
+
+size_t gs_sampler_recorded(const gs_sampler *sampler, size_t chain) {
+    size_t done = sampler->iterations[chain];
+    return done - gs_min(done, sampler->options.tune);
 }
 
 size_t gs_sampler_divergences(const gs_sampler *sampler) {

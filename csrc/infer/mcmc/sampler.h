@@ -42,6 +42,9 @@ gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call);
  * transitions that `may_end_warmup_early` skipped. */
 size_t gs_sampler_transitions(const gs_sampler *sampler);
 
+/* The rows of `draws_out` and `stats_out` that a chain has filled. They never change again. */
+size_t gs_sampler_recorded(const gs_sampler *sampler, size_t chain);
+
 /* The divergent transitions since the warm-up, over all chains. */
 size_t gs_sampler_divergences(const gs_sampler *sampler);
 

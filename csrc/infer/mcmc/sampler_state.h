@@ -4,6 +4,7 @@
 
 #include "infer/mcmc/nuts.h"
 #include "infer/mcmc/options.h"
+#include "infer/mcmc/snapshot.h"
 #include "infer/mcmc/step_size.h"
 #include "infer/target.h"
 
@@ -15,7 +16,8 @@ typedef struct gs_sampler {
     gs_sampler_options options;
     gs_metric metric;
     gs_step_tuner tuner;
-    bool split_integrator;
+    gs_nuts_method method;
+    gs_latent_section latent; /* optional */
     size_t stage, divergences;
     gs_nuts *chains;
     size_t *iterations;

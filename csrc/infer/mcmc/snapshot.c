@@ -9,8 +9,8 @@
 #include "infer/mcmc/sampler_state.h"
 
 const char *const gs_section_names[GS_SECTION_COUNT] = {
-    "schedule", "step_size",    "metric_centre", "metric_root", "metric_window",
-    "chains",   "trajectories", "draws",         "stats",       "current_values"};
+    "schedule", "step_size",    "metric_centre",  "metric_root", "metric_window",
+    "chains",   "trajectories", "current_values", "latent"};
 
 typedef struct {
     enum { MEASURE, WRITE, READ } mode;
@@ -79,8 +79,8 @@ static void visit_trajectory(visitor *v, gs_nuts *chain) {
     v->section = GS_SECTION_TRAJECTORIES;
     chain->depth = visit_integer(v, chain->depth, GS_MAX_DEPTH - 1);
     chain->leaves = visit_integer(v, chain->leaves, ((size_t)1 << chain->depth) - 1);
-    chain->steps = visit_integer(v, chain->steps, (size_t)1 << GS_MAX_DEPTH);
-    chain->split_integrator = visit_integer(v, chain->split_integrator, 1);
+    chain->steps = visit_integer(v, chain->steps, GS_MAX_STEPS - 1);
+    chain->method = (gs_nuts_method)visit_integer(v, chain->method, GS_QUARTER_TURN);
     visit_reals(v, &chain->step_size, 1);
     visit_reals(v, &chain->initial_energy, 1);
     visit_reals(v, &chain->acceptance_sum, 1);
@@ -96,23 +96,15 @@ static void visit_trajectory(visitor *v, gs_nuts *chain) {
 }
 
 static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
-    const gs_sampler_options *options = &s->options;
     gs_nuts *chain = &s->chains[c];
     v->section = GS_SECTION_CHAINS;
     size_t done = s->iterations[c] = visit_integer(v, s->iterations[c], gs_stage_end(s));
-    v->is_damaged |= s->stage == GS_DRAWING_STAGE && done < options->tune;
+    v->is_damaged |= s->stage == GS_DRAWING_STAGE && done < s->options.tune;
     chain->random.index = visit_integer(v, chain->random.index, UINT64_MAX);
     chain->direction = (int)visit_integer(v, (uint64_t)chain->direction, 1);
     visit_tree(v, &chain->trees[0], chain->size);
     if (done < gs_stage_end(s))
         visit_trajectory(v, chain);
-
-    size_t recorded = done - gs_min(done, options->tune), first = c * options->draws;
-    v->section = GS_SECTION_DRAWS;
-    visit_reals(v, options->draws_out + first * chain->size, recorded * chain->size);
-    v->section = GS_SECTION_STATS;
-    for (size_t i = 0; i < GS_STAT_COUNT; i++)
-        visit_reals(v, options->stats_out + i * options->chains * options->draws + first, recorded);
 }
 
 /* GS_SECTION_CURRENT_VALUES is derived from the state, so it is only counted here. */
@@ -120,7 +112,7 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     v->section = GS_SECTION_SCHEDULE;
     s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
     s->divergences = visit_integer(v, s->divergences, SIZE_MAX);
-    s->split_integrator = visit_integer(v, s->split_integrator, 1);
+    s->method = (gs_nuts_method)visit_integer(v, s->method, GS_QUARTER_TURN);
     visit_step_size(v, &s->tuner);
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)
@@ -133,6 +125,8 @@ gs_snapshot gs_snapshot_measure(gs_sampler *sampler) {
     visitor v = {.mode = MEASURE, .snapshot = &snapshot};
     visit_sampler(&v, sampler);
     memcpy(snapshot.counts, v.offsets, sizeof snapshot.counts);
+    if (sampler->latent.context)
+        snapshot.counts[GS_SECTION_LATENT] = sampler->latent.measure(sampler->latent.context);
     return snapshot;
 }
 
@@ -141,6 +135,9 @@ gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs
     double *values = snapshot->numbers[GS_SECTION_CURRENT_VALUES];
     for (size_t c = 0; c < sampler->options.chains; c++)
         GS_TRY(gs_report_current_draw(sampler, c, values + c * sampler->target.size, call));
+    const gs_latent_section *latent = &sampler->latent;
+    if (latent->context)
+        GS_TRY(latent->write(latent->context, snapshot->numbers[GS_SECTION_LATENT], call));
     return GS_OK;
 }
 
@@ -167,10 +164,16 @@ gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
         metric->ops->make_full(metric);
     visitor v = {.mode = READ, .snapshot = snapshot };
     visit_sampler(&v, sampler);
+    const gs_latent_section *latent = &sampler->latent;
+    if (latent->context)
+        v.offsets[GS_SECTION_LATENT] = snapshot->counts[GS_SECTION_LATENT];
     if (v.is_damaged || memcmp(v.offsets, snapshot->counts, sizeof v.offsets) != 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
     if (metric->ops->reload)
         metric->ops->reload(metric);
+    if (latent->context)
+        GS_TRY(latent->restore(latent->context, snapshot->numbers[GS_SECTION_LATENT],
+                               snapshot->counts[GS_SECTION_LATENT], call));
     return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
                            call);
 }

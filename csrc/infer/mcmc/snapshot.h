@@ -1,5 +1,6 @@
-/* A sampler's whole state as named arrays of numbers. Another sampler that restores them continues
- * with bit-identical results.
+/* A sampler's state as named arrays of numbers. Another sampler that restores them continues with
+ * bit-identical results. The recorded draws and their statistics are not part of the state, so its
+ * size does not grow with them: the caller keeps those, and copies them back.
  *
  * Checkpoints hold these sections, so their names and the order within each are part of the file
  * format. A new kind of state gets a new section. */
@@ -9,16 +10,15 @@
 #include "infer/mcmc/sampler.h"
 
 typedef enum {
-    GS_SECTION_SCHEDULE,      /* the stage, the count of divergences and the integrator */
+    GS_SECTION_SCHEDULE,      /* the stage, the count of divergences and the method */
     GS_SECTION_STEP_SIZE,     /* the state of dual averaging */
     GS_SECTION_METRIC_CENTRE, /* see metric.h */
     GS_SECTION_METRIC_ROOT,
     GS_SECTION_METRIC_WINDOW,  /* the sums of the warm-up's current window */
     GS_SECTION_CHAINS,         /* each chain's counters and current draw */
     GS_SECTION_TRAJECTORIES,   /* the trees of the chains that are within a transition */
-    GS_SECTION_DRAWS,          /* the draws recorded so far, chain by chain */
-    GS_SECTION_STATS,          /* their statistics, by chain and then by statistic */
     GS_SECTION_CURRENT_VALUES, /* each chain's current draw, as it would be recorded */
+    GS_SECTION_LATENT,         /* see gs_latent_section */
     GS_SECTION_COUNT
 } gs_section;
 
@@ -28,6 +28,15 @@ typedef struct {
     double *numbers[GS_SECTION_COUNT];
     size_t counts[GS_SECTION_COUNT];
 } gs_snapshot;
+
+/* State that a sampler's target keeps for itself, such as vectors on a device. Its length may vary.
+ * `restore` is called once the other sections are restored, and must check `count`. */
+typedef struct {
+    void *context;
+    size_t (*measure)(void *context);
+    gs_status (*write)(void *context, double *numbers, gs_call *call);
+    gs_status (*restore)(void *context, const double *numbers, size_t count, gs_call *call);
+} gs_latent_section;
 
 /* Returns a snapshot with only its counts set. The caller then provides the arrays, and calls
  * gs_snapshot_write. */
