@@ -13,7 +13,7 @@ PAGES = {
     "GLM": ["GLM"],
     "Fits": ["GLMFit", "Summary", "HypothesisTest"],
     "Mixed models": ["GLMM", "GLMMFit"],
-    "Posteriors": ["Posterior"],
+    "Posteriors": ["Posterior", "GLMMPosterior"],
     "Priors": ["priors"],
     "Distributed models": ["distributed"],
     "CAR models": ["CAR", "CARPosterior"],

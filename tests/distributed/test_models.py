@@ -451,6 +451,11 @@ def test_sampling():
             m.to_arviz(log_likelihood=True).log_likelihood.y for m in (post, expected)
         )
         np.testing.assert_allclose(actual, reference, rtol=1e-9)
+        converted = post.to_arviz(posterior_predictive=True, thin=2, seed=1)
+        outcomes = post.predict(which="response", thin=2, seed=1).compute()
+        np.testing.assert_array_equal(converted.posterior_predictive.y, outcomes)
+        np.testing.assert_array_equal(converted.observed_data.y, problem.y)
+        np.testing.assert_array_equal(converted.observed_data.row, np.arange(ROWS))
 
 
 @pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
