@@ -122,6 +122,7 @@ class BasePosterior(Result):
         ----------
         names : str or list of str, optional
             The parameters to draw. The default is the first 24, with only a few of a long term.
+            A mixed model's include its variance components, or the first 8 of them.
 
         Returns
         -------

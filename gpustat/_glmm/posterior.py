@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 # What each rule takes as the effect of a level that the model lacks. None draws it.
 _NEW_EFFECTS = {"raise": np.nan, "population": 0.0, "draw": None, "reference": 0.0, "nan": np.nan}
 
+_MIN_PLOTTED_COMPONENTS = 8
+
 _REMEDY = (
     "pass new_levels='draw' to draw an effect for such rows or new_levels='population' to give "
     "them an effect of 0, or leave the group out of random_effects"
@@ -101,6 +103,15 @@ class GLMMPosterior(BasePosterior):
         posterior = cls(training._predictor, training._device_spec, *run, training, names)
         posterior._groups, posterior._effects = training.groups, tuple(effects)
         return posterior
+
+    def _names_to_plot(self) -> list[str]:
+        """Keep room for the variance components, which come last."""
+        first = self.names.index(parameters.component_names(self._groups)[0])
+        components = self.names[first:][:_MIN_PLOTTED_COMPONENTS]
+        names = super()._names_to_plot()
+        missing = [name for name in components if name not in names]
+        others = [name for name in names if name not in components]
+        return others[: len(names) - len(components)] + components if missing else names
 
     # The group effects.
 

@@ -112,6 +112,12 @@ def test_intervals_come_from_the_kept_draws_if_there_are_enough(draws, has_quant
     pyplot.close(figure)
 
 
+def test_a_plot_of_many_coefficients_keeps_the_variance_components():
+    data = DATA.assign(**{f"z{k}": np.sin(k * DATA.x) for k in range(1, 26)})
+    posterior, _ = made_up(model("gaussian", " + ".join([*data.columns[-25:], TERMS]), data))
+    assert posterior._names_to_plot() == posterior.names[:19] + posterior.names[-5:]
+
+
 def test_each_draw_is_predicted_with_its_own_effects(device):
     posterior, effects = made_up(model(exposure="t", device=device), draws=31, thin=3)
     means = np.exp(linear_predictors(posterior, effects, DATA)) * DATA.t.to_numpy()
