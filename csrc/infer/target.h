@@ -9,6 +9,7 @@
 
 typedef struct {
     size_t size;
+    size_t reported;       /* how many numbers `report` writes, or 0 for `size` */
     double epsilon;        /* the relative rounding error of the model's arithmetic */
     double rank_tolerance; /* a Cholesky pivot below this times its diagonal entry is noise */
     double origin;         /* the model subtracts this from the first parameter before rounding */
@@ -33,9 +34,13 @@ typedef struct {
     gs_status (*improve_factor)(void *model, const double *point, double *matrix,
                                 gs_factorisation *factorisation, gs_call *call);
 
-    /* For samplers: the `size` numbers to record for a point. */
+    /* For samplers: the numbers to record for a point. */
     void (*report)(void *model, const double *point, double *draw);
 } gs_target;
+
+static inline size_t gs_reported_size(const gs_target *target) {
+    return target->reported ? target->reported : target->size;
+}
 
 /* d'Hd for a step d of one standard error, near a point that has this value. With a dispersion,
  * d'Hd is the dispersion's estimate, deviance / rows. */

@@ -3,7 +3,9 @@
 #include "models/glm/posterior.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "base/size.h"
 #include "infer/mcmc/metric_block.h"
 #include "infer/mcmc/metric_dense.h"
 #include "infer/optimize/dense_factor.h"
@@ -15,7 +17,7 @@
 /* The mode gives only the chains' starting points and the first metric, so it need not be
  * precise. */
 static const double mode_tolerance = 0.01;
-enum { MODE_STEPS = 200 };
+enum { MODE_STEPS = 200, SCALE_STEPS = 6 };
 
 /* A prior on the intercept at the means of X adds a little to every entry of the curvature. Where
  * that is all that keeps a factor's block from being diagonal, it is ignored. The ignored entries
@@ -27,10 +29,10 @@ typedef struct {
      * off the boundary of the possible means. */
     gs_glm model;
     gs_glm_priors priors;
-    gs_coordinates coordinates;
-    /* Maps optimizer coordinates to the quantities that have the priors. */
-    gs_sparse quantities;
-    gs_support *supports;
+    const gs_coordinates *coordinates;
+    gs_glm_posterior *result;
+    gs_target target;
+    gs_dense_factor factor; /* of the curvature at the mode, given any horseshoe's scales */
     /* While the mode is sought, the precision of a normal penalty that holds the log of the scalar
      * auxiliary parameter near its starting value. */
     double aux_ridge;
@@ -39,10 +41,10 @@ typedef struct {
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     const posterior *self = context;
-    GS_TRY(gs_glm_value_and_gradient(&self->model, &self->coordinates.to_standardized, count,
+    GS_TRY(gs_glm_value_and_gradient(&self->model, &self->coordinates->to_standardized, count,
                                      points, values, gradients, call));
     for (size_t i = 0; self->aux_ridge > 0 && i < count; i++) {
-        size_t last = (i + 1) * self->coordinates.size - 1;
+        size_t last = (i + 1) * self->coordinates->size - 1;
         double log_ratio = log(points[last] / gs_glm_start_aux(&self->model));
         values[i] -= self->aux_ridge * log_ratio * log_ratio / 2;
         gradients[last] -= self->aux_ridge * log_ratio / points[last];
@@ -52,78 +54,11 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     const posterior *self = context;
-    size_t n = self->coordinates.size;
-    GS_TRY(gs_glm_curvature(&self->model, &self->coordinates.to_standardized, point, matrix, call));
+    size_t n = self->coordinates->size;
+    GS_TRY(
+        gs_glm_curvature(&self->model, &self->coordinates->to_standardized, point, matrix, call));
     if (self->aux_ridge > 0)
         matrix[n * n - 1] += self->aux_ridge / (point[n - 1] * point[n - 1]);
-    return GS_OK;
-}
-
-/* The sampler can constrain only single optimizer parameters. So a user parameter that must be
- * positive has to be a multiple of just one of them. A cutpoint, or the coefficient of the pivot
- * column (coordinates.h), normally depends on several. If such a parameter must be positive, the
- * coordinates are made separable, so that every user parameter depends on just one. */
-static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *call) {
-    const gs_glm *model = &self->model;
-    const gs_prior *priors = self->priors.priors;
-    gs_coordinates *c = &self->coordinates;
-    size_t block_size = gs_glm_coef_block_size(model),
-           count = model->design.predictors * block_size;
-    gs_coordinate_options options = {.with_aux = true};
-    GS_TRY(gs_coordinates_init(c, model, options, arena, call));
-    for (size_t k = 0; c->pivot != GS_NO_INDEX && k < model->design.predictors; k++)
-        options.is_separable |= priors[k * block_size + c->pivot].is_positive;
-    options.is_separable |= gs_glm_cutpoint_count(&model->design) && priors[count].is_positive;
-    if (options.is_separable)
-        GS_TRY(gs_coordinates_init(c, model, options, arena, call));
-
-    self->supports = gs_arena_alloc(arena, c->size, sizeof(gs_support));
-    GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0; i < c->size; i++)
-        if (i > count)
-            self->supports[c->position[i]] = GS_ORDERED;
-        else if (priors[i].is_positive || (i == count && gs_has_scalar_aux(model->design.family)))
-            self->supports[c->position[i]] = GS_POSITIVE;
-    return GS_OK;
-}
-
-/* Adds the quantity "intercept at the means of X", which is the linear predictor there. For a
- * cutpoint, the quantity is the cutpoint minus that linear predictor. */
-static void add_intercept_at_means(posterior *self, size_t parameter, double *standardized,
-                                   double *row) {
-    const gs_glm *model = &self->model;
-    size_t block_size = gs_glm_coef_block_size(model), dim = model->design.columns + 1;
-    bool is_cutpoint = gs_glm_cutpoint_count(&model->design);
-    size_t first = is_cutpoint ? 0 : parameter / block_size * dim;
-    for (size_t j = 0; j < self->coordinates.to_standardized.outputs; j++)
-        standardized[j] = 0;
-    for (size_t j = 0; j < dim; j++)
-        standardized[first + j] =
-            (j ? model->scaling[j - 1].stored_mean : 1) * (is_cutpoint ? -1 : 1);
-    if (is_cutpoint)
-        standardized[dim + parameter - block_size] = 1;
-    gs_sparse_apply_transposed(&self->coordinates.to_standardized, standardized, row);
-    for (size_t j = 0; j < self->coordinates.size; j++)
-        gs_sparse_add(&self->quantities, parameter, j, row[j]);
-}
-
-static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call) {
-    const gs_coordinates *c = &self->coordinates;
-    const gs_sparse *to_user = &c->to_user;
-    size_t intercepts = self->model.design.predictors + self->model.design.aux_count;
-    self->quantities =
-        gs_sparse_alloc(arena, c->size, c->size, to_user->count + intercepts * (c->block_size + 1));
-    double *standardized = gs_arena_doubles(arena, c->to_standardized.outputs),
-           *row = gs_arena_doubles(arena, c->size);
-    GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0; i < to_user->count; i++) {
-        gs_sparse_entry entry = to_user->entries[i];
-        if (!self->priors.at_means[entry.output])
-            gs_sparse_add(&self->quantities, entry.output, entry.input, entry.factor);
-    }
-    for (size_t i = 0; i < c->size; i++)
-        if (self->priors.at_means[i])
-            add_intercept_at_means(self, i, standardized, row);
     return GS_OK;
 }
 
@@ -157,22 +92,26 @@ static gs_status find_improper(const posterior *self, const double *gram,
     return GS_OK;
 }
 
-/* Moves each parameter that must be positive to a little above 0, if it is not already. Later
+/* Moves each constrained parameter to a little inside its support, if it is not already. Later
  * cutpoints move with it. Then transforms the point to the unconstrained scale. */
 static void move_into_support(const posterior *self, const double *reference, double *point) {
-    const gs_coordinates *c = &self->coordinates;
+    const gs_coordinates *c = self->coordinates;
     const gs_glm *model = &self->model;
+    const gs_support *supports = self->result->map.priors.supports;
     double precision = gs_precision(model->design.family, gs_glm_start_aux(model)).value;
     for (size_t j = 0; j < c->size; j++) {
-        if (self->supports[j] != GS_POSITIVE || point[j] > 0)
+        if (supports[j].kind == GS_UNCONSTRAINED || supports[j].kind == GS_ORDERED || point[j] > 0)
             continue;
         double neg_d2 = reference[j * c->size + j] * precision * model->row_data.weight_unit;
         double increase = (neg_d2 > 0 ? 0.1 / sqrt(neg_d2) : 1) - point[j];
         point[j] += increase;
-        for (size_t k = j + 1; k < c->size && self->supports[k] == GS_ORDERED; k++)
+        for (size_t k = j + 1; k < c->size && supports[k].kind == GS_ORDERED; k++)
             point[k] += increase;
     }
-    gs_unconstrain(self->supports, c->size, point);
+    for (size_t j = 0; j < c->size; j++)
+        if (supports[j].kind == GS_BOUNDED)
+            point[j] = fmin(point[j], GS_NEAR_UPPER * supports[j].upper);
+    gs_unconstrain(supports, c->size, point);
 }
 
 /* Under some links, the mode may lie on the boundary of the possible means, as when a fitted
@@ -183,7 +122,7 @@ static void move_into_support(const posterior *self, const double *reference, do
  * posterior mass is there. A ridge on the auxiliary parameter then keeps the mode away from that
  * point. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
-                           gs_dense_factor *factor, gs_call *call) {
+                           gs_call *call) {
     gs_glm *model = &self->model;
     const gs_family *family = model->design.family;
     double separation_step = gs_min_separation_step(family->link),
@@ -197,7 +136,7 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
     if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_coef_block_size(model))
         self->aux_ridge = model->summary.observations;
-    GS_TRY(gs_maximise_dense(target, &options, NULL, factor, mode, call));
+    GS_TRY(gs_maximise_dense(target, &options, NULL, &self->factor, mode, call));
     model->design.row_parameter = self->aux_ridge = 0;
     return GS_OK;
 }
@@ -207,65 +146,166 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
 static bool is_unbounded(const posterior *self, const gs_maximum *mode,
                          gs_coef_status *coef_status) {
     bool is_improper = false;
-    for (size_t i = 0; mode->convergence == GS_UNBOUNDED && i < self->coordinates.size; i++)
-        if (mode->is_unbounded[self->coordinates.position[i]]) {
+    for (size_t i = 0; mode->convergence == GS_UNBOUNDED && i < self->coordinates->size; i++)
+        if (mode->is_unbounded[self->coordinates->position[i]]) {
             coef_status[i] = GS_COEF_SEPARATED;
             is_improper |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
         }
     return is_improper;
 }
 
-static gs_status make_target(posterior *self, size_t chains, gs_target *target, gs_arena *arena,
-                             gs_call *call) {
-    GS_TRY(choose_coordinates(self, arena, call));
-    GS_TRY(map_quantities(self, arena, call));
-    gs_target likelihood = gs_glm_base_target(&self->model, &self->coordinates);
+static gs_status make_target(posterior *self, const gs_priors *priors, size_t max_points,
+                             gs_target *target, gs_arena *arena, gs_call *call) {
+    gs_target likelihood = gs_glm_base_target(&self->model, self->coordinates);
     likelihood.is_exact &= !gs_has_scalar_aux(self->model.design.family);
     likelihood.model = self;
     likelihood.evaluate = evaluate;
     likelihood.curvature = curvature;
-    gs_priors prior_terms = {self->priors.priors, &self->quantities, self->supports,
-                             &self->coordinates.to_user};
-    return gs_posterior_target(&likelihood, &prior_terms, chains, arena, target, call);
+    return gs_posterior_target(&likelihood, priors, max_points, arena, target, call);
+}
+
+/* Makes a target that Newton's method can climb. Laplace's prior has its corner rounded off, and
+ * the members of a horseshoe are normal, given its scales. */
+static gs_status make_smooth_target(posterior *self, const double *scales, const double *parameters,
+                                    gs_target *target, gs_arena *arena, gs_call *call) {
+    gs_priors smooth = self->result->map.priors;
+    size_t n = self->coordinates->size;
+    gs_prior *priors = gs_arena_alloc(arena, n, sizeof *priors);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t i = 0, j = 0; i < n; i++) {
+        priors[i] = smooth.priors[i];
+        if (priors[i].kind == GS_PRIOR_LAPLACE)
+            priors[i].kind = GS_PRIOR_HYPERBOLIC;
+        if (priors[i].kind == GS_PRIOR_HORSESHOE) {
+            priors[i].kind = GS_PRIOR_NORMAL;
+            priors[i].scale *= gs_horseshoe_sd(smooth.horseshoe, scales, parameters, j) /
+                               smooth.horseshoe->members[j].unit;
+            j++;
+        }
+    }
+    smooth.priors = priors;
+    smooth.horseshoe = NULL;
+    return make_target(self, &smooth, 1, target, arena, call);
+}
+
+/* Moves `mode` to the mode given the scales that follow it in `point`, and writes its parameters to
+ * the start of `point`. A horseshoe's scales are refitted between searches. They start wide, since
+ * a small effect that has been shrunk to 0 would stay there. */
+static gs_status climb(posterior *self, gs_maximum *mode, double *point, gs_arena *arena,
+                       gs_call *call) {
+    const gs_priors *priors = &self->result->map.priors;
+    const gs_horseshoe *horseshoe = priors->horseshoe;
+    size_t n = self->coordinates->size, members = horseshoe ? horseshoe->count : 0;
+    double *scales = point + n, *variances = gs_arena_doubles(arena, members);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_constrain(priors->supports, n, mode->point, point);
+    for (size_t j = 0; j < members; j++)
+        scales[j] = 20;
+    for (int step = 0;; step++) {
+        gs_target target;
+        GS_TRY(make_smooth_target(self, scales, point, &target, arena, call));
+        self->factor.is_set = false;
+        GS_TRY(find_mode(self, &target, mode, call));
+        gs_constrain(priors->supports, n, mode->point, point);
+        if (!horseshoe || step == SCALE_STEPS)
+            return GS_OK;
+        for (size_t j = 0; j < members; j++)
+            variances[j] =
+                gs_root_variance(&self->factor.factorisation.root, horseshoe->members[j].position);
+        gs_horseshoe_refit(horseshoe, point, variances, scales);
+    }
 }
 
 /* `matrix` is from gs_glm_workspace. */
-static gs_status start_sampler(posterior *self, const gs_sampler_options *sampler_options,
-                               double *matrix, gs_arena *arena, gs_sampler **sampler,
-                               gs_coef_status *coef_status, double *rounding, gs_call *call) {
+static gs_status set_up(posterior *self, size_t max_points, double *matrix, gs_arena *arena,
+                        gs_arena *temporaries, gs_coef_status *coef_status, gs_call *call) {
     const gs_glm *model = &self->model;
+    gs_glm_posterior *result = self->result;
     size_t n = gs_glm_size(model);
-    gs_maximum mode = gs_maximum_alloc(arena, n);
-    gs_dense_factor factor = gs_dense_factor_alloc(arena, n);
-    double *magnitudes = gs_arena_doubles(arena, n);
-    GS_TRY(gs_arena_check(arena, call));
     bool is_improper = false;
     GS_TRY(gs_glm_unweighted_gram(model, false, matrix, call));
-    gs_arena temporaries = {0};
-    gs_status status = find_improper(self, matrix, coef_status, &is_improper, &temporaries, call);
-    gs_arena_free(&temporaries);
+    gs_arena aliases = {0};
+    gs_status status = find_improper(self, matrix, coef_status, &is_improper, &aliases, call);
+    gs_arena_free(&aliases);
     if (status != GS_OK || is_improper)
         return status;
-    gs_target target;
-    GS_TRY(make_target(self, sampler_options->chains, &target, arena, call));
-    GS_TRY(gs_glm_start(model, &self->coordinates, matrix, mode.point, call));
+    GS_TRY(gs_prior_map_init(&result->map, model, self->priors, arena, call));
+    GS_TRY(make_target(self, &result->map.priors, max_points, &self->target, arena, call));
+    result->size = self->target.size;
+    gs_maximum mode = gs_maximum_alloc(temporaries, n);
+    double *point = gs_arena_doubles(arena, result->size);
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(gs_arena_check(temporaries, call));
+    GS_TRY(gs_glm_start(model, self->coordinates, matrix, mode.point, call));
     move_into_support(self, matrix, mode.point);
-    factor.curvature = matrix;
-    factor.negligible = negligible_curvature / (double)n;
-    GS_TRY(find_mode(self, &target, &mode, &factor, call));
+    self->factor.curvature = matrix;
+    self->factor.negligible = negligible_curvature / (double)n;
+    GS_TRY(climb(self, &mode, point, temporaries, call));
     if (is_unbounded(self, &mode, coef_status))
         return GS_OK;
-    /* A constrained parameter is on the log scale, where its rounding error is that of the number
-     * 1. */
+    if (self->priors.horseshoe)
+        gs_posterior_point(&self->target, point, point);
+    else
+        memcpy(point, mode.point, n * sizeof(double));
+    result->mode = point;
+    return gs_posterior_adapt(&self->target, point, matrix, call);
+}
+
+static gs_status init(posterior *self, size_t max_points, gs_arena *arena,
+                      gs_coef_status *coef_status, gs_call *call) {
+    *self->result = (gs_glm_posterior){0};
+    self->coordinates = &self->result->map.coordinates;
+    gs_arena temporaries = {0};
+    double *matrix = gs_glm_workspace(&self->model.design, &temporaries);
+    gs_status status = gs_arena_check(&temporaries, call);
+    if (status == GS_OK)
+        status = set_up(self, max_points, matrix, arena, &temporaries, coef_status, call);
+    gs_arena_free(&temporaries);
+    return status;
+}
+
+gs_status gs_glm_posterior_init(gs_glm_posterior *result, const gs_glm *model, gs_glm_priors priors,
+                                gs_arena *arena, gs_coef_status *coef_status, gs_call *call) {
+    gs_arena temporaries = {0};
+    posterior self = {.model = *model, .priors = priors, .result = result};
+    self.factor = gs_dense_factor_alloc(&temporaries, gs_glm_size(model));
+    gs_status status = gs_arena_check(&temporaries, call);
+    if (status == GS_OK)
+        status = init(&self, 1, arena, coef_status, call);
+    gs_arena_free(&temporaries);
+    return status;
+}
+
+/* A constrained parameter is on the log scale, where its rounding error is that of the number 1. */
+static gs_status measure_rounding(const posterior *self, double *rounding, gs_arena *arena,
+                                  gs_call *call) {
+    size_t n = self->coordinates->size;
+    double *magnitudes = gs_arena_doubles(arena, n);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_posterior_parameters(&self->target, self->result->mode, magnitudes);
     for (size_t j = 0; j < n; j++)
-        magnitudes[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
-    *rounding = gs_glm_rounding(model, &self->coordinates, magnitudes, &factor.base, 1, 1);
-    const gs_root *root = &factor.factorisation.root;
-    gs_metric metric;
-    GS_TRY(root->split.dense_count < n
-               ? gs_block_metric(&metric, mode.point, root, arena, call)
-               : gs_dense_metric(&metric, n, mode.point, root->rows, arena, call));
-    return gs_sampler_create(&target, &metric, sampler_options, arena, sampler, call);
+        if (self->result->map.priors.supports[j].kind != GS_UNCONSTRAINED)
+            magnitudes[j] = 1;
+    *rounding =
+        gs_glm_rounding(&self->model, self->coordinates, magnitudes, &self->factor.base, 1, 1);
+    return GS_OK;
+}
+
+/* Replaces the factor by one of the whole point's curvature. */
+static gs_status factorise_with_scales(posterior *self, gs_arena *arena, gs_call *call) {
+    size_t size = self->target.size;
+    size_t order = gs_max(size, gs_glm_standardized_size(&self->model.design));
+    self->factor.factorisation = gs_factorisation_alloc(arena, size);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_arena temporaries = {0};
+    double *matrix = gs_arena_doubles(&temporaries, gs_size_product(order, order));
+    gs_status status = gs_arena_check(&temporaries, call);
+    if (status == GS_OK)
+        status = self->target.curvature(self->target.model, self->result->mode, matrix, call);
+    if (status == GS_OK)
+        status = gs_factorise(&self->factor.factorisation, matrix, (gs_pivot_rules){0}, call);
+    gs_arena_free(&temporaries);
+    return status;
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
@@ -273,15 +313,21 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
                                gs_call *call) {
     *sampler = NULL;
+    gs_dense_factor factor = gs_dense_factor_alloc(arena, gs_glm_size(model));
+    gs_glm_posterior *result = gs_arena_alloc(arena, 1, sizeof *result);
     posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
-    *self = (posterior){.model = *model, .priors = priors};
-    gs_arena temporaries = {0};
-    double *matrix = gs_glm_workspace(&model->design, &temporaries);
-    gs_status status = gs_arena_check(&temporaries, call);
-    if (status == GS_OK)
-        status = start_sampler(self, sampler_options, matrix, arena, sampler, coef_status, rounding,
-                               call);
-    gs_arena_free(&temporaries);
-    return status;
+    *self = (posterior){.model = *model, .priors = priors, .result = result, .factor = factor};
+    GS_TRY(init(self, sampler_options->chains, arena, coef_status, call));
+    if (!result->mode)
+        return GS_OK;
+    GS_TRY(measure_rounding(self, rounding, arena, call));
+    if (priors.horseshoe)
+        GS_TRY(factorise_with_scales(self, arena, call));
+    const gs_root *root = &self->factor.factorisation.root;
+    gs_metric metric;
+    GS_TRY(root->split.dense_count < result->size
+               ? gs_block_metric(&metric, result->mode, root, arena, call)
+               : gs_dense_metric(&metric, result->size, result->mode, root->rows, arena, call));
+    return gs_sampler_create(&self->target, &metric, sampler_options, arena, sampler, call);
 }

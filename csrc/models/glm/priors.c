@@ -6,8 +6,8 @@
 
 #include "models/glm/start.h"
 
-/* The prior sd of the change in the linear predictor for one column_unit of a column, in units of
- * gs_glm_link_unit. */
+/* The prior sd of the change in the linear predictor for one gs_column_unit of a column, in units
+ * of gs_glm_link_unit. */
 static const double default_effect = 2.5;
 
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter) {
@@ -33,6 +33,14 @@ double gs_glm_link_unit(const gs_glm *model) {
     return unit > 0 ? unit : 1;
 }
 
+double gs_glm_null_error(const gs_glm *model) {
+    const gs_family *family = model->design.family;
+    double aux =
+        gs_has_real_mean(family) && family->link == GS_LINK_IDENTITY ? 1 : gs_glm_start_aux(model);
+    return 1 / sqrt(gs_glm_start_weight(model) * model->summary.rows * model->row_data.weight_unit *
+                    gs_precision(family, aux).value);
+}
+
 /* Under a probability link, the intercept's prior is centred on a linear predictor of 0. Under any
  * other link, it is centred on the mean of y. */
 static double intercept_centre(const gs_glm *model) {
@@ -40,20 +48,20 @@ static double intercept_centre(const gs_glm *model) {
                                                               : gs_glm_start_intercept(model);
 }
 
-/* The change in a column that a coefficient's prior is scaled to. For a dummy it is the range,
- * because a dummy's sd shows how rare it is, and not how large its effect may be. */
-static double column_unit(const gs_scaling *column, bool ignores_range) {
+double gs_column_unit(const gs_scaling *column, bool ignores_range) {
     return !ignores_range && gs_has_two_values(column) ? fmin(column->max - column->min, DBL_MAX)
                                                        : gs_column_spread(column);
 }
 
 static double off_centre(const gs_scaling *column, bool ignores_range) {
-    return gs_column_mean(column) / column_unit(column, ignores_range);
+    return gs_column_mean(column) / gs_column_unit(column, ignores_range);
 }
 
 static gs_prior aux_prior(const gs_glm *model) {
     if (gs_glm_cutpoint_count(&model->design))
-        return (gs_prior){GS_PRIOR_NORMAL, false, model->summary.offset.mean, default_effect, 0};
+        return (gs_prior){.kind = GS_PRIOR_NORMAL,
+                          .location = model->summary.offset.mean,
+                          .scale = default_effect};
     return model->design.family->distribution->aux->default_prior(gs_glm_start_aux(model));
 }
 
@@ -68,7 +76,7 @@ void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *pr
     for (size_t j = 0; has_no_intercept && j < design->columns; j++)
         squares += pow(off_centre(&model->scaling[j], ignores_range), 2);
     for (size_t i = 0; i < block_size; i++) {
-        gs_prior prior = {GS_PRIOR_NORMAL, false, centre, effect, 0};
+        gs_prior prior = {.kind = GS_PRIOR_NORMAL, .location = centre, .scale = effect};
         if (i != intercept) {
             const gs_scaling *column = &model->scaling[i - model->intercept];
             double others =
@@ -77,7 +85,7 @@ void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *pr
                 has_no_intercept && !gs_is_probability_link(design->family->link) ? centre : 0;
             prior.location = 0;
             prior.scale =
-                hypot(effect * sqrt(1 + others), needed) / column_unit(column, ignores_range);
+                hypot(effect * sqrt(1 + others), needed) / gs_column_unit(column, ignores_range);
         }
         for (size_t k = 0; k < design->predictors; k++)
             priors[k * block_size + i] = prior;

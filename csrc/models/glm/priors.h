@@ -19,4 +19,12 @@ void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *pr
 /* The size of a typical change in the linear predictor: 1, unless the link keeps the units of y. */
 double gs_glm_link_unit(const gs_glm *model);
 
+/* The change in a column that a coefficient's prior is scaled to. For a dummy it is the range,
+ * because a dummy's sd shows how rare it is, and not how large its effect may be. */
+double gs_column_unit(const gs_scaling *column, bool ignores_range);
+
+/* The standard error of the coefficient of a column whose sd is 1, if no column has any effect. For
+ * a linear model it is in units of sigma. */
+double gs_glm_null_error(const gs_glm *model);
+
 #endif

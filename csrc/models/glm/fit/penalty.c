@@ -33,8 +33,8 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
             penalty->lasso[e->input] = strength * options.l1_ratio * fabs(e->factor);
     }
     gs_target plain = *target;
-    return gs_posterior_target(&plain, &(gs_priors){priors, terms, unconstrained, NULL}, 1, arena,
-                               target, call);
+    return gs_posterior_target(&plain, &(gs_priors){priors, terms, unconstrained, NULL, NULL}, 1,
+                               arena, target, call);
 }
 
 /* With a predictor for each class, the penalised terms are each class's coefficient minus the mean
