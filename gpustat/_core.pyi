@@ -401,6 +401,10 @@ class GLMCore:
     def value_and_grad(
         self, params: NDArray[Any], offset: NDArray[Any] | None, /
     ) -> tuple[Any, NDArray[np.float64]]: ...
+    # `offsets` has a row for each vector of `params`. Also returns the derivatives by them.
+    def value_and_scores(
+        self, params: NDArray[Any], offsets: NDArray[np.float64], /
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
     def hessian(self, params: NDArray[Any], /) -> NDArray[np.float64]: ...
     # `result` is one of gs_row_result_names, in csrc/models/glm/rows/results.c.
     def rows(

@@ -16,6 +16,9 @@ from tests.support.common import IS_QUICK
 
 NO_REFERENCE = "GPUSTAT_REFERENCE does not name the folder of reference data"
 
+# The tests use JAX only as a caller. On a GPU it would take three quarters of the memory.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

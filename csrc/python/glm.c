@@ -24,6 +24,7 @@ typedef struct {
     bool is_batch;        /* `parameters` is 2-D, so the results get a leading axis */
     bool has_offset;      /* `offset` replaces the model's own */
     gs_run offset;
+    gs_offsets offsets; /* only for value_and_scores */
     gs_row_result row_result;
     double *first, *second; /* the results; `second` is used only for gradients */
 } evaluation;
@@ -123,6 +124,33 @@ static PyObject *value_and_grad(PyObject *self, PyObject *arguments) {
     return NULL;
 }
 
+static gs_status find_scores(const gs_glm *model, const evaluation *e, const double *parameters,
+                             gs_call *call) {
+    return gs_glm_value_and_scores(model, e->count, parameters, e->offsets, e->first, e->second,
+                                   call);
+}
+
+static PyObject *value_and_scores(PyObject *self, PyObject *arguments) {
+    const gs_glm *model = gs_py_model(self);
+    PyObject *parameters, *offsets;
+    evaluation e;
+    if (!PyArg_ParseTuple(arguments, "OO", &parameters, &offsets) || !gs_py_has_rows(model) ||
+        !read_evaluation(model, parameters, Py_None, &e))
+        return NULL;
+    size_t size = model->design.rows * model->design.predictors;
+    e.offsets.values = gs_py_packed(offsets, "offsets", GS_FLOAT64, gs_size_product(e.count, size));
+    PyObject *scores = e.offsets.values ? new_results(&e, 1, size, 0) : NULL;
+    PyObject *gradients = scores ? new_results(&e, 1, gs_glm_size(model), 0) : NULL;
+    e.offsets.scores = scores ? gs_py_data(scores) : NULL;
+    e.second = gradients ? gs_py_data(gradients) : NULL;
+    PyObject *values = finish(self, &e, find_scores, gradients ? new_results(&e, 0, 0, 0) : NULL);
+    if (values)
+        return Py_BuildValue("NNN", values, gradients, scores);
+    Py_XDECREF(scores);
+    Py_XDECREF(gradients);
+    return NULL;
+}
+
 static gs_status find_hessians(const gs_glm *model, const evaluation *e, const double *parameters,
                                gs_call *call) {
     return gs_glm_hessians(model, &model->to_standardized, e->count, parameters, e->first, call);
@@ -165,6 +193,7 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef methods[] = {
     {"value_and_grad", value_and_grad, METH_VARARGS, NULL},
+    {"value_and_scores", value_and_scores, METH_VARARGS, NULL},
     {"hessian", hessian, METH_O, NULL},
     {"rows", rows, METH_VARARGS, NULL},
     {"row_data", gs_py_glm_row_data, METH_O, NULL},

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _core
 from gpustat._base import names
-from gpustat._glm import clusters, estimation, precision, sampling
+from gpustat._glm import autodiff, clusters, estimation, precision, sampling
+from gpustat._glm.autodiff.likelihood import Likelihood, LogLikelihood
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
@@ -23,6 +24,7 @@ from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.robust import Clusters
+from gpustat._glm.rows import Rows
 from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._input import arguments, arrays
 
@@ -108,6 +110,10 @@ class Model(ABC, Generic[_RowArray]):
 
     def _cluster_meat(self, numbers: Any, params: FloatArray) -> FloatArray | None:
         """Compute `PackedModel.cluster_meat`."""
+        return None
+
+    def _local_rows(self) -> Rows | None:
+        """Return the record of the kept rows, or None if the rows are not in this process."""
         return None
 
     def _packed(self) -> PackedModel:
@@ -287,6 +293,54 @@ class Model(ABC, Generic[_RowArray]):
         """
         self._refuse_absorbed("hessian")
         return self._core.hessian(arrays.parameters(params, self.names))
+
+    def _likelihood_for(self, method: str) -> Likelihood:
+        self._refuse_absorbed(method)
+        self._require_likelihood(f"log-likelihood for {method}")
+        return Likelihood(self, self._local_rows())
+
+    def to_jax(self) -> LogLikelihood:
+        """Make `log_likelihood` a function of JAX's arrays, as for a NumPyro model.
+
+        It works under ``jax.jit``, ``jax.grad`` and ``jax.vmap``, and a batch shares the passes
+        over X. It needs the ``jax`` extra. Enable JAX's float64 for more than a few thousand rows.
+
+        Returns
+        -------
+        callable
+            ``f(params, offset=None)``, which has first derivatives by both arguments. `params` is
+            in the order of `names`. `offset` has a number for each row, and replaces the model's.
+            Impossible values, such as a negative sigma or a NaN, give -inf and a gradient of 0.
+
+        Examples
+        --------
+        >>> import jax
+        >>> f = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").to_jax()
+        >>> [round(x, 2) for x in jax.grad(f)(np.array([1.0, 0.0])).tolist()]
+        [7.13, 19.69]
+        """
+        likelihood = self._likelihood_for("to_jax")
+        return LogLikelihood(likelihood, autodiff.in_jax(likelihood))
+
+    def to_pytensor(self) -> LogLikelihood:
+        """Make `log_likelihood` a function of PyTensor's variables, as for a PyMC model.
+
+        It needs the ``pytensor`` extra. On a GPU, give ``pm.sample`` either ``cores=1`` or
+        ``mp_ctx="spawn"``, as a forked process cannot use OpenCL.
+
+        Returns
+        -------
+        callable
+            ``f(params, offset=None)``, as for `to_jax`. Pass its result to ``pm.Potential``.
+
+        Examples
+        --------
+        >>> f = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").to_pytensor()
+        >>> round(float(f([1.0, 0.0]).eval(mode="FAST_COMPILE")), 2)
+        -10.46
+        """
+        likelihood = self._likelihood_for("to_pytensor")
+        return LogLikelihood(likelihood, autodiff.in_pytensor(likelihood))
 
     def fit(
         self,

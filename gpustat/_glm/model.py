@@ -32,6 +32,7 @@ from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
+from gpustat._glm.rows import Rows
 from gpustat._glm.stored_x import StoredX, with_small_codes
 from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray, RowValues, TableLike
 from gpustat._input import arguments, arrays, frames
@@ -335,6 +336,9 @@ class GLM(Model[FloatArray]):
     @property
     def _single_core(self) -> GLMCore | None:
         return self._core and self._packed_single  # _core packs both cores, and checks any memmaps
+
+    def _local_rows(self) -> Rows:
+        return self._rows
 
     def _facts_of_cores(self) -> list[Facts]:
         return [core.facts() for core in (self._core, self._single_core) if core]

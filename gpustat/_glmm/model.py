@@ -8,12 +8,13 @@ from numpy.typing import DTypeLike
 
 from gpustat._base.warnings import warn
 from gpustat._core import Device
-from gpustat._glm import precision, storage
+from gpustat._glm import autodiff, precision, storage
 from gpustat._glm.data import collect_row_arguments
 from gpustat._glm.family import Family
 from gpustat._glm.r_families import find_family
 from gpustat._glm.types import RowValues, TableLike
 from gpustat._glmm import estimation, plan
+from gpustat._glmm.conditional import ConditionalLogLikelihood
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.training import Training
 from gpustat._input import arguments, frames
@@ -217,6 +218,47 @@ class GLMM:
         """
         options = estimation.Options.read(self._training, reml, quadrature_points, tol, max_iter)
         return estimation.fit(self._training, options, arguments.flag(progress, "progress"))
+
+    def to_jax(self) -> ConditionalLogLikelihood:
+        """Make the log-likelihood, given the group effects, a function of JAX's arrays.
+
+        Your own model supplies the effects and their prior. The function holds a second copy of X
+        on the device, and is otherwise like that of `GLM.to_jax`.
+
+        Returns
+        -------
+        callable
+            ``f(params, random_effects, offset=None)``. `params` is in the order of `names`.
+            `random_effects` is a dict with a matrix for each group, whose rows are ``f.levels[g]``
+            and whose columns are ``f.columns[g]``. A group of one column may have a vector.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"count": [2, 3, 6, 7], "site": ["a", "a", "b", "b"]})
+        >>> f = gs.GLMM("count ~ (1 | site)", data, "poisson").to_jax()
+        >>> round(float(f([1.4], {"site": [-0.5, 0.5]})), 2)
+        -6.69
+        """
+        return ConditionalLogLikelihood(self._training, autodiff.in_jax)
+
+    def to_pytensor(self) -> ConditionalLogLikelihood:
+        """Make the log-likelihood, given the group effects, a function of PyTensor's variables.
+
+        See `GLM.to_pytensor` for PyMC's settings on a GPU.
+
+        Returns
+        -------
+        callable
+            ``f(params, random_effects, offset=None)``, as for `to_jax`.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"count": [2, 3, 6, 7], "site": ["a", "a", "b", "b"]})
+        >>> f = gs.GLMM("count ~ (1 | site)", data, "poisson").to_pytensor()
+        >>> round(float(f([1.4], {"site": [-0.5, 0.5]}).eval(mode="FAST_COMPILE")), 2)
+        -6.69
+        """
+        return ConditionalLogLikelihood(self._training, autodiff.in_pytensor)
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{count} levels of {name}" for name, count in self.level_counts.items())

@@ -269,6 +269,8 @@ def _glm(family, link, dtype):
     for result in ["likelihood", "scores"] + ["pearson"] * has_one_predictor:
         yield "GLMCore.rows", model, result, params, offset
     yield from [("GLMCore.row_data", model, "y"), ("GLMCore.shard_summary", model)]
+    offsets = np.array([offset] * 2, np.float64)
+    yield "GLMCore.value_and_scores", model, np.array([params] * 2), offsets
     yield "GLMCore.terms", model
     yield "GLMCore.columns", model, 1, ROWS
     if has_one_predictor:

@@ -16,8 +16,8 @@ MODULES = [gs, gs.linalg, gs.random, gs.car, gs.priors]
 CONSTRUCTED = [gs.GLM, gs.GLMM, gs.CAR, gs.car.Neighbours]
 RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.CARPosterior, gs.car.Structure]
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
-# These only hand finished results to other libraries.
-_EXPORTS = ("plot", "plot_random_effects", "to_arviz")
+# These only hand a model or a finished result to another library.
+_EXPORTS = ("plot", "plot_random_effects", "to_arviz", "to_jax", "to_pytensor")
 
 
 def entry_points():

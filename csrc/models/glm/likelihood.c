@@ -32,9 +32,18 @@ static gs_derivatives to_log_likelihood(const gs_glm *model, const double *stand
     return saturated;
 }
 
-gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_standardized,
-                                    size_t count, const double *points, double *values,
-                                    double *gradients, gs_call *call) {
+static void scale_scores(const gs_glm *model, const double *standardized, size_t vector,
+                         double *scores) {
+    size_t count = model->design.rows * model->design.predictors;
+    double factor = scaled_precision(model, standardized).value;
+    for (size_t at = vector * count; factor != 1 && at < (vector + 1) * count; at++)
+        scores[at] *= factor;
+}
+
+/* `offsets` may be NULL. */
+static gs_status find_gradients(const gs_glm *model, const gs_sparse *to_standardized, size_t count,
+                                const double *points, const gs_offsets *offsets, double *values,
+                                double *gradients, gs_call *call) {
     size_t size = to_standardized->outputs, totals_per_vector = gs_glm_total_count(&model->design);
     gs_arena arena = {0};
     double *standardized = gs_arena_alloc_raw(
@@ -46,8 +55,11 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sta
     for (size_t i = 0; i < count; i++)
         gs_sparse_apply(to_standardized, points + i * to_standardized->inputs,
                         standardized + i * size);
-    status = gs_glm_ask_totals(model, count, standardized, totals, call);
+    status = offsets ? gs_glm_offset_totals(model, count, standardized, *offsets, totals, call)
+                     : gs_glm_ask_totals(model, count, standardized, totals, call);
     for (size_t i = 0; status == GS_OK && i < count; i++, totals += totals_per_vector) {
+        if (offsets)
+            scale_scores(model, standardized + i * size, i, offsets->scores);
         to_log_likelihood(model, standardized + i * size, totals);
         values[i] = totals[GS_VALUE_TOTAL];
         gs_sparse_apply_transposed(to_standardized, totals + GS_CONSTANT_TOTAL,
@@ -55,6 +67,19 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sta
     }
     gs_arena_free(&arena);
     return status;
+}
+
+gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_standardized,
+                                    size_t count, const double *points, double *values,
+                                    double *gradients, gs_call *call) {
+    return find_gradients(model, to_standardized, count, points, NULL, values, gradients, call);
+}
+
+gs_status gs_glm_value_and_scores(const gs_glm *model, size_t count, const double *parameters,
+                                  gs_offsets offsets, double *values, double *gradients,
+                                  gs_call *call) {
+    return find_gradients(model, &model->to_standardized, count, parameters, &offsets, values,
+                          gradients, call);
 }
 
 bool gs_glm_is_concave(const gs_glm_design *design) {

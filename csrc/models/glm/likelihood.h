@@ -4,6 +4,7 @@
 
 #include "infer/target.h"
 #include "models/glm/coordinates.h"
+#include "models/glm/rows/offsets.h"
 
 /* Each of the next two functions takes `count` vectors in the coordinates that `to_standardized`
  * maps from, and writes their results consecutively. */
@@ -12,6 +13,11 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sta
                                     double *gradients, gs_call *call);
 gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_standardized, size_t count,
                           const double *points, double *hessians, gs_call *call);
+
+/* As gs_glm_value_and_gradient, at user vectors that each have their own offset. */
+gs_status gs_glm_value_and_scores(const gs_glm *model, size_t count, const double *parameters,
+                                  gs_offsets offsets, double *values, double *gradients,
+                                  gs_call *call);
 
 /* A positive semi-definite approximation to minus the Hessian. It is accurate near the maximum. */
 gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_standardized,

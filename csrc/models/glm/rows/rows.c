@@ -61,6 +61,12 @@ gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *c
                         &(multiplication){count, coef_blocks, wants_squares, result}, call);
 }
 
+void gs_glm_column_coefficients(const gs_glm_design *design, const double *standardized,
+                                double *coef_blocks) {
+    for (size_t j = 0; j < gs_glm_coefficient_count(design); j++)
+        coef_blocks[j] = j % (design->columns + 1) ? standardized[j] / design->y_scale : 0;
+}
+
 /* The device multiplies the columns by their coefficients. The host adds the constant and the
  * offset. */
 gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *standardized,
@@ -75,8 +81,7 @@ gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double 
     double *coef_blocks = gs_arena_doubles(arena, count);
     GS_TRY(gs_arena_check(arena, call));
     gs_glm_row_parameters(design, standardized, 0, rows->row_parameters);
-    for (size_t j = 0; j < count; j++)
-        coef_blocks[j] = j % (design->columns + 1) ? standardized[j] / design->y_scale : 0;
+    gs_glm_column_coefficients(design, standardized, coef_blocks);
     GS_TRY(gs_glm_row_products(model, design->predictors, coef_blocks, false, rows->eta, call));
     return gs_parallel_steps(design->tiles, TASK_TILES, add_constant_and_offset,
                              &(completion){rows, standardized}, call);

@@ -19,6 +19,11 @@ typedef struct {
 gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *coef_blocks,
                               bool wants_squares, double *result, gs_call *call);
 
+/* Writes the coefficient blocks whose products, times y_scale, are the linear predictors without
+ * their constants and offset. */
+void gs_glm_column_coefficients(const gs_glm_design *design, const double *standardized,
+                                double *coef_blocks);
+
 gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *standardized,
                            gs_arena *arena, gs_call *call);
 
