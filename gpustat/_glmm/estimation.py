@@ -14,7 +14,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
-from gpustat._glmm import approximation, progress, separation, start
+from gpustat._glmm import approximation, identification, progress, separation, start
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._glmm.training import Training
@@ -150,6 +150,7 @@ def _memory_text(model: Training, cause: str) -> str:
 
 def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
     """Fit a model, and warn of any problems."""
+    identification.check_sizes(model)
     packed = model._packed()
     with progress.steps(packed.device_spec, shows_progress) as report:
         first = start.find(model)

@@ -14,6 +14,7 @@ from gpustat._glm.data import Data
 from gpustat._glm.family import Family
 from gpustat._glm.types import BoolArray
 from gpustat._glmm.groups import Group, GroupRows
+from gpustat._glmm.training import Training
 from gpustat._input import arrays
 
 _FIRST_ROWS = 1 << 14  # in most tables, so many rows show that a value varies within a level
@@ -24,7 +25,6 @@ class Sample(NamedTuple):
 
     family: Family
     rows: int  # the active ones
-    observations: float  # the sum of their frequency weights
     active: BoolArray | slice  # selects those rows
     # The outcome, if the right linear predictor would leave a row no noise: that is a label, a
     # single trial, or a value whose dispersion is free.
@@ -37,40 +37,48 @@ class Sample(NamedTuple):
         active = ~is_inactive if arrays.marks_any(is_inactive) else slice(None)
         if not (rows := len(is_inactive[active])):
             raise ValueError("no rows are left to fit: each has a weight of 0 or no trials")
-        observations = float(rows)
-        if "freq_weights" in row_data:  # the core refuses invalid ones later
-            total = row_data["freq_weights"][active].sum(dtype=np.float64)
-            observations = max(observations, float(total))
         is_binary = family.takes_trials and not (row_data.get("trials", np.ones(1)) > 1).any()
         has_free_noise = family.has_dispersion and not row_data.keys() & {"offset", "exposure"}
         can_be_exact = is_binary or family.has_cutpoints or has_free_noise
-        return cls(family, rows, observations, active, row_data["y"] if can_be_exact else None)
+        return cls(family, rows, active, row_data["y"] if can_be_exact else None)
 
 
-def check_size(group: Group, sample: Sample) -> None:
-    """Refuse a group with one level, or with too many effects for the rows, as lme4 does."""
-    count, family, term = len(group.levels), sample.family, group.block_names[0]
-    if count < 2:
+def check_has_levels(group: Group) -> None:
+    """Refuse a group with one level."""
+    if len(group.levels) < 2:
         raise ValueError(
             f"the grouping factor {group.name} has only one level, {quote(group.levels.tolist())}, "
-            f"so the variance of {term} cannot be estimated; leave the term out"
+            f"so the variance of {group.block_names[0]} cannot be estimated; leave the term out"
         )
-    noise = f"the {family.name} family's own {family.aux_name}"
-    if count >= sample.rows and family.has_dispersion:
+
+
+def _check_size(group: Group, family: Family, rows: int, observations: float) -> None:
+    count, noise = len(group.levels), f"the {family.name} family's own {family.aux_name}"
+    if count >= rows and family.has_dispersion:
         raise ValueError(
-            f"the grouping factor {group.name} has a level for each of the {sample.rows:,} rows, "
-            f"so the variance of {term} cannot be told apart from {noise}; leave the term out"
+            f"the grouping factor {group.name} has a level for each of the {rows:,} rows, so the "
+            f"variance of {group.block_names[0]} cannot be told apart from {noise}; leave the term "
+            f"out, or use sample with an informative prior on {family.aux_name}"
         )
     for size, block in zip(group.blocks, group.block_names, strict=True):
         effects = count * size
-        is_saturated = effects == sample.observations and family.has_dispersion
-        if effects > sample.observations or is_saturated:
+        if effects > observations or (effects == observations and family.has_dispersion):
             raise ValueError(
                 f"the term {block} has {effects:,} effects ({size} for each of {count:,} levels) "
-                f"and there are only {sample.observations:,.0f} observations, so its covariance "
+                f"and there are only {observations:,.0f} observations, so its covariance "
                 f"cannot be {f'told apart from {noise}' if family.has_dispersion else 'estimated'}"
-                "; use fewer columns, or make them independent with ||"
+                "; use fewer columns, make them independent with ||, or use sample with "
+                "informative priors"
             )
+
+
+def check_sizes(model: Training) -> None:
+    """Refuse to fit too many effects for the rows, as lme4 does. A prior can make up for that."""
+    is_active, frequencies = model._rows_with_weight(), model._core.row_data("freq_weights")
+    rows = int(np.count_nonzero(is_active))
+    observations = rows if frequencies is None else max(rows, frequencies[is_active].sum())
+    for group in model.groups:
+        _check_size(group, model._predictor.family, rows, observations)
 
 
 def _determines(codes: Codes, values: NDArray[Any], level_count: int) -> bool:
@@ -87,6 +95,8 @@ def warn_if_outcome_is_constant(group: Group, codes: Codes, sample: Sample) -> N
     """Warn if the group's intercepts alone can fit every row perfectly."""
     if sample.exact_y is None or "Intercept" not in group.column_names:
         return
+    if sample.family.has_dispersion and len(group.levels) >= sample.rows:
+        return  # `fit` refuses this, and `sample` takes it for a meta-analysis
     y = sample.exact_y[sample.active]
     if _determines(codes[sample.active], y, len(group.levels)) and (y != y[0]).any():
         warn(

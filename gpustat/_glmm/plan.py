@@ -134,7 +134,7 @@ class _GroupReader:
                 f"the group {group.name} has the column {names.quote(repeated)} more than once. A "
                 "bar term has an intercept unless you remove it, as in (1 | g) + (0 + x | g)"
             )
-        identification.check_size(group, sample)
+        identification.check_has_levels(group)
         identification.warn_if_outcome_is_constant(group, row_codes, sample)
         columns: list[FloatArray | None] = []
         for term, table in zip(terms, tables, strict=True):

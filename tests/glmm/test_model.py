@@ -71,10 +71,6 @@ def test_a_bad_argument_of_fit_is_refused(data, terms, options, error, message):
     ("formula", "family", "message"),
     [
         ("y ~ (1|I(0 * g))", "gaussian", r"factor I\(0 \* g\) has only one level"),
-        ("y ~ (1|g) + (1|row)", "gaussian", "factor row has a level for each of the 120 rows"),
-        ("exp(y) ~ (1|row)", "gamma", "gamma family's own shape"),
-        ("y ~ (x|I(row // 2))", "gaussian", "120 effects .* only 120 observations"),
-        ("count ~ (x|row)", "poisson", r"\(1 \+ x \| row\) has 240 effects"),
         ("y ~ (1|g) + (x|I(9 - g))", "gaussian", r"g and I\(9 - g\) divide the rows into the same"),
         ("y ~ (1|h/I(2 * h))", "gaussian", "h and h:I"),
     ],
@@ -82,6 +78,21 @@ def test_a_bad_argument_of_fit_is_refused(data, terms, options, error, message):
 def test_a_term_that_cannot_be_identified_is_refused_by_name(data, formula, family, message):
     with pytest.raises(ValueError, match=message):
         model_of(formula, data, family)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "message"),
+    [
+        ("y ~ (1|g) + (1|row)", "gaussian", "factor row has a level for each of the 120 rows"),
+        ("exp(y) ~ (1|row)", "gamma", "gamma family's own shape.* prior on shape"),
+        ("y ~ (x|I(row // 2))", "gaussian", "120 effects .* only 120 observations"),
+        ("count ~ (x|row)", "poisson", r"\(1 \+ x \| row\) has 240 effects"),
+    ],
+)
+def test_too_many_effects_for_the_rows_are_refused_only_by_fit(data, formula, family, message):
+    model = model_of(formula, data, family)
+    with pytest.raises(ValueError, match=message):
+        model.fit()
 
 
 def test_the_limits_on_groups_are_checked_before_any_fit(data):
@@ -143,7 +154,7 @@ def test_only_active_rows_count_for_identification(data):
     with pytest.raises(ValueError, match="only one level, 3"):
         model_of("y ~ (1|g)", data, weights=1.0 * (data.g == 3))
     with pytest.raises(ValueError, match="a level for each of the 10 rows"):
-        model_of("y ~ (1|g)", data, weights=1.0 * (data.row < 10))
+        model_of("y ~ (1|g)", data, weights=1.0 * (data.row < 10)).fit()
 
 
 def test_collinear_random_columns_are_refused_by_name(data):
