@@ -237,7 +237,7 @@ class GLMM:
         >>> data = pd.DataFrame({"count": [2, 3, 6, 7], "site": ["a", "a", "b", "b"]})
         >>> f = gs.GLMM("count ~ (1 | site)", data, "poisson").to_jax()
         >>> round(float(f([1.4], {"site": [-0.5, 0.5]})), 2)
-        -6.69
+        -6.68
         """
         return ConditionalLogLikelihood(self._training, autodiff.in_jax)
 
@@ -256,7 +256,7 @@ class GLMM:
         >>> data = pd.DataFrame({"count": [2, 3, 6, 7], "site": ["a", "a", "b", "b"]})
         >>> f = gs.GLMM("count ~ (1 | site)", data, "poisson").to_pytensor()
         >>> round(float(f([1.4], {"site": [-0.5, 0.5]}).eval(mode="FAST_COMPILE")), 2)
-        -6.69
+        -6.68
         """
         return ConditionalLogLikelihood(self._training, autodiff.in_pytensor)
 
