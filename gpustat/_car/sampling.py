@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypedDict, TypeVar
@@ -15,10 +15,13 @@ from gpustat._base.warnings import warn
 from gpustat._car.state import ModelState
 from gpustat._core import CARCore
 from gpustat._io import checkpoints, files
+from gpustat._io.checkpoint_file import Table
 from gpustat._report import progress as _progress
 
 _MAX_BATCH = 16384  # candidates
 _MAX_CANDIDATES_PER_DRAW = 1000  # a valid envelope needs about two
+# For each draw: its log precisions, its coefficients, and its candidate's number.
+_TABLES = ("log_tau", "kept", "numbers")
 
 _Model = TypeVar("_Model", bound=ModelState)
 
@@ -47,20 +50,29 @@ class _Run:
     """The progress of a run. The sampler's candidates are numbered from 0, and tried in order."""
 
     envelope: NDArray[np.float64]
+    draws: int
     tried: int = 0
     accepted: int = 0
-    batches: list[list[NDArray[Any]]] = field(default_factory=list)  # each is like `tables()`
+    arrays: list[NDArray[Any]] = field(default_factory=list)  # of `_TABLES`, with a row a draw
 
-    def advance(self, core: CARCore, draws: int, seed: int, max_batch: int) -> int:
+    def add(self, batch: Sequence[NDArray[Any]]) -> None:
+        """Append some rows to each of `_TABLES`."""
+        if not self.arrays:
+            self.arrays = [np.empty((self.draws, *rows.shape[1:]), rows.dtype) for rows in batch]
+        start, self.accepted = self.accepted, self.accepted + len(batch[0])
+        for array, rows in zip(self.arrays, batch, strict=True):
+            array[start : self.accepted] = rows.reshape(len(batch[0]), *array.shape[1:])
+
+    def advance(self, core: CARCore, seed: int, max_batch: int) -> int:
         """Try another batch of candidates, and return the number of new draws."""
-        remaining = draws - self.accepted
+        remaining = self.draws - self.accepted
         count = min(max_batch, math.ceil((remaining + 8) * (self.tried + 1) / (self.accepted + 1)))
         batch = core.try_candidates(self.envelope, seed=seed, first=self.tried, count=count)
         accepted, tables = min(batch["accepted"], remaining), batch["tables"]
-        self.batches.append(
+        self.add(
             [tables["log_tau"][:accepted], tables["kept"][:accepted], tables["numbers"][:accepted]]
         )
-        self.tried, self.accepted = self.tried + count, self.accepted + accepted
+        self.tried += count
         return accepted
 
     def check_acceptance(self) -> None:
@@ -68,24 +80,26 @@ class _Run:
         if not self.accepted <= self.tried <= _MAX_CANDIDATES_PER_DRAW * (self.accepted + 100):
             raise files.RefusedError("it is damaged, since its envelope gives almost no draws")
 
-    def tables(self) -> list[NDArray[Any]]:
-        """Return the draws' log precisions, their coefficients, and their candidates' numbers."""
-        return [np.concatenate(parts) for parts in zip(*self.batches, strict=True)]
+    def state(self) -> dict[str, int]:
+        """Return the part of a checkpoint that each write replaces."""
+        return {"tried": self.tried}
+
+    def tables(self) -> dict[str, Table]:
+        """Return the draws, as the tables of one chain."""
+        arrays = zip(_TABLES, self.arrays, strict=True)
+        return {name: Table(array[None], [self.accepted]) for name, array in arrays}
 
 
-def _checkpoint_state(model: ModelState, run: _Run) -> dict[str, object]:
-    return {
-        "spectra": model._spectra(),
-        "envelope": run.envelope,
-        "tried": run.tried,
-        "tables": run.tables(),
-    }
+def _constants(model: ModelState, run: _Run) -> dict[str, object]:
+    return {"spectra": model._spectra(), "envelope": run.envelope}
 
 
-def _resume(model: _Model, state: Mapping[str, Any]) -> tuple[_Model, _Run]:
-    """Undo `_checkpoint_state`."""
-    model, tables = model._with_spectra(state["spectra"]), state["tables"]
-    return model, _Run(state["envelope"], state["tried"], len(tables[0]), [tables])
+def _resume(model: _Model, saved: checkpoints.Progress, draws: int) -> tuple[_Model, _Run]:
+    """Restore a run. Version 1 had the tables in the state."""
+    state, rows = saved
+    run = _Run(state["envelope"], draws, state["tried"])
+    run.add([rows[name][0] for name in _TABLES] if rows else state["tables"])
+    return model._with_spectra(state["spectra"]), run
 
 
 def _digest(*arrays: NDArray[np.generic] | None) -> str:
@@ -162,24 +176,26 @@ def sample(
     if (saved := checkpoint.saved_model) is not None and _is_version_1(saved):
         model = _as_in_version_1(model, saved["prior"])
     with _progress.bar(draws, model._placed[0].spec, progress) as bar:
-        if checkpoint.state is None:
+        if checkpoint.progress is None:
             bar.set_postfix_str("bounding")
-            run = _Run(model._envelope)
+            run = _Run(model._envelope, draws)
             bar.set_postfix_str("", refresh=False)
         else:
             with checkpoint.reading():
-                model, run = _resume(model, checkpoint.state)
+                model, run = _resume(model, checkpoint.progress, draws)
             bar.update(run.accepted)
         core = model._core
         facts = core.facts()
         max_batch = min(facts["batch_size"], _MAX_BATCH)
         while run.accepted < draws:
-            if checkpoint.state is not None:
+            if checkpoint.progress is not None:
                 with checkpoint.reading():
                     run.check_acceptance()
-            bar.update(run.advance(core, draws, checkpoint.seed, max_batch))
-            checkpoint.keep(partial(_checkpoint_state, model, run), run.accepted == draws)
-        log_tau, kept, numbers = run.tables()
+            bar.update(run.advance(core, checkpoint.seed, max_batch))
+            checkpoint.keep(
+                run.state, run.tables, run.accepted == draws, partial(_constants, model, run)
+            )
+        log_tau, kept, numbers = run.arrays
         all_draws = Draws(log_tau=log_tau, kept=kept, seed=checkpoint.seed)
         return model, Result(
             **all_draws,

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _core
 from gpustat._base import names
-from gpustat._glm import autodiff, clusters, estimation, precision, sampling
+from gpustat._glm import autodiff, clusters, estimation, precision, runs, sampling
 from gpustat._glm.autodiff.likelihood import Likelihood, LogLikelihood
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
@@ -498,7 +498,7 @@ class Model(ABC, Generic[_RowArray]):
         """
         self._refuse_absorbed("sample")
         self._require_likelihood("posterior to sample")
-        settings = sampling.Settings.read(chains, tune, draws, target_accept)
+        settings = runs.Settings.read(chains, tune, draws, target_accept)
         progress = arguments.flag(progress, "progress")
         run = sampling.sample(self._packed(), prior, settings, seed, progress, checkpoint)
         posterior = self._posterior_type(self._predictor, *run, self)

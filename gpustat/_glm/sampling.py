@@ -1,12 +1,12 @@
-"""Setting up the core's NUTS sampler for a GLM, and running it with checkpoints and progress."""
+"""Setting up the core's NUTS sampler for a GLM, and describing the model to a checkpoint."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,56 +14,21 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
-from gpustat._glm import precision, priors, sizes
+from gpustat._glm import precision, priors, runs, sizes
 from gpustat._glm.estimation import names_where
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.priors import PriorArgument
+from gpustat._glm.runs import Settings
 from gpustat._glm.types import FloatArray
-from gpustat._input.arguments import number, whole_number
 from gpustat._io import checkpoints, flat_snapshot
-from gpustat._report import progress
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
-_DEFAULT_TUNE = 300
-_MAX_CHAINS = 4096
-_SLICE_SECONDS = 0.1  # the core returns this often, for the progress bar and the checkpoint
-
 # The key under which a checkpoint has the version of the default priors. A run that began under
 # format version 1 lacks it.
 _PRIORS_VERSION_KEY = "default priors"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The checked arguments of ``GLM.sample``. The fields are keys in checkpoints."""
-
-    chains: int
-    tune: int | None
-    draws: int
-    target_accept: float
-
-    @classmethod
-    def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> Self:
-        """Check the arguments."""
-        return cls(
-            whole_number(chains, "chains", 1, _MAX_CHAINS),
-            None if tune is None else whole_number(tune, "tune", 0),
-            whole_number(draws, "draws", 1),
-            number(target_accept, "target_accept", above=0, below=1),
-        )
-
-    @property
-    def max_tune(self) -> int:
-        """The planned length of the warm-up. It may end sooner only if `tune` is None."""
-        return _DEFAULT_TUNE if self.tune is None else self.tune
-
-    @property
-    def transitions(self) -> int:
-        """The number of transitions in all the chains together, with the warm-up."""
-        return self.chains * (self.max_tune + self.draws)
 
 
 class Run(NamedTuple):
@@ -135,8 +100,7 @@ def _start_sampler(
     return sampler, device_spec
 
 
-def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict[str, Any]:
-    """Describe the model and the prior. A checkpoint resumes only if its description agrees."""
+def _describe_rows(model: PackedModel, target: _Target) -> dict[str, Any]:
     predictor = model.predictor
     return {
         "family": predictor.family.name,
@@ -145,6 +109,19 @@ def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict
         "number of rows": model.nobs,
         "dtype": target.dtype.name,
         **{name: sums.with_tolerance(model.nobs) for name, sums in target.fingerprint().items()},
+    }
+
+
+def identity(model: PackedModel) -> dict[str, Any]:
+    """Describe a model's family and rows. A checkpoint resumes only if its description agrees."""
+    return _describe_rows(model, _Target(model.core, model.dtype, model.fingerprint))
+
+
+def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict[str, Any]:
+    """Add the prior to the description of the target's rows."""
+    predictor = model.predictor
+    return {
+        **_describe_rows(model, target),
         "prior": [
             choice and list(choice._encode()) for choice in priors.chosen_by_user(predictor, prior)
         ],
@@ -152,48 +129,14 @@ def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict
     }
 
 
-def _resume(sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.Checkpoint) -> None:
-    """Put the sampler in the state that the checkpoint holds, if it holds one."""
-    if (sections := checkpoint.state) is None:
-        return
-    with checkpoint.reading():
-        if "snapshot" in sections:  # older files hold the state as one flat array
-            size = sampler.results()[0].shape[2]
-            sections = flat_snapshot.split(
-                sections["snapshot"], size, settings.chains, settings.max_tune, settings.draws
+def _split_flat_state(checkpoint: checkpoints.Checkpoint, settings: Settings, size: int) -> None:
+    """Convert the state of a file that version 1 wrote, which is one flat array."""
+    if checkpoint.progress is not None and "snapshot" in checkpoint.progress.state:
+        numbers = checkpoint.progress.state["snapshot"]
+        with checkpoint.reading():
+            checkpoint.progress = flat_snapshot.split(
+                numbers, size, settings.chains, settings.max_tune, settings.draws
             )
-        if not sampler.restore({"latent": np.empty(0), **sections}):
-            raise checkpoints.another_model("how its columns are centred and scaled")
-        for name, parts in _recorded_parts(sampler).items():
-            ends = np.cumsum([part.size for part in parts])
-            for part, saved in zip(parts, np.split(sections[name], ends[:-1]), strict=True):
-                np.copyto(part, saved.reshape(part.shape), "no")
-
-
-def _recorded_parts(sampler: _core.Sampler) -> dict[str, list[FloatArray]]:
-    (draws, stats), counts = sampler.results(), list(enumerate(sampler.recorded()))
-    return {
-        "draws": [draws[chain, :count] for chain, count in counts],
-        "stats": [stat[chain, :count] for chain, count in counts for stat in stats.values()],
-    }
-
-
-def _state(sampler: _core.Sampler) -> dict[str, FloatArray]:
-    parts = _recorded_parts(sampler)
-    return sampler.snapshot() | {name: np.concatenate(parts[name], None) for name in parts}
-
-
-def _run_to_end(
-    sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.Checkpoint, bar: Any
-) -> None:
-    done = 0
-    while done < settings.transitions:
-        done_before = done
-        done, divergences = sampler.run(_SLICE_SECONDS)
-        checkpoint.keep(lambda: _state(sampler), done == settings.transitions)
-        is_warming = done < settings.chains * settings.max_tune
-        bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
-        bar.update(done - done_before)
 
 
 def sample(
@@ -215,35 +158,29 @@ def sample(
     sizes.check_matrices(model.predictor, "sample")
     target = _Target(model.core, model.dtype, model.fingerprint)
 
-    def migrate(identity: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    def migrate(current: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
         """Switch to version 1's target if the `saved` identity is of that version."""
         nonlocal target
         if _PRIORS_VERSION_KEY in saved:
-            return identity
+            return current
         target = _version_1_target(model, saved["dtype"])
         return _identity(model, prior, target)
 
-    checkpoint = checkpoints.Checkpoint(
+    checkpoint = runs.open_checkpoint(
         checkpoint_path,
         "glm_checkpoint",
         lambda: _identity(model, prior, target),
-        asdict(settings),
+        settings,
         seed,
         migrate,
     )
     encoded, descriptions = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
     arguments = {
         "priors": encoded,
-        "chains": settings.chains,
-        "tune": settings.max_tune,
-        "draws": settings.draws,
-        "target_accept": settings.target_accept,
-        "seed": checkpoint.seed,
-        "may_end_warmup_early": settings.tune is None,
+        **settings.core_arguments(checkpoint.seed),
         "needs_trees": target.is_version_1,
     }
     sampler, device_spec = _start_sampler(model, target, arguments)
-    with progress.bar(settings.transitions, device_spec, shows_progress) as bar:
-        _resume(sampler, settings, checkpoint)
-        _run_to_end(sampler, settings, checkpoint, bar)
+    _split_flat_state(checkpoint, settings, len(model.predictor.names))
+    runs.run(sampler, settings, checkpoint, device_spec, shows_progress, {})
     return Run(device_spec, *sampler.results(), descriptions, checkpoint.seed)

@@ -179,7 +179,13 @@ def remove_partials(path: str | os.PathLike[str]) -> None:
             partial.unlink()
 
 
-def _write_and_rename(target: Path, arrays: Mapping[str, Any]) -> bool:
+def lock(file: IO[bytes]) -> None:
+    """Wait for a file's lock, if its file system has locks. Closing the file releases it."""
+    with suppress(OSError):
+        _lock(file, waits=True)
+
+
+def _write_and_rename(target: Path, fill: Callable[[IO[bytes]], None]) -> bool:
     """Write a temporary file, and rename it to `target`.
 
     Gives False if another writer's `remove_partials` deleted the file before it was locked.
@@ -188,12 +194,11 @@ def _write_and_rename(target: Path, arrays: Mapping[str, Any]) -> bool:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(partial.open("xb"))
-            with suppress(OSError):  # without locks, remove_partials deletes nothing either
-                _lock(file, waits=True)
+            lock(file)  # without locks, remove_partials deletes nothing either
             try:
                 if target.exists():
                     partial.chmod(target.stat().st_mode & 0o777)
-                np.savez(file, **arrays)
+                fill(file)
                 file.flush()
                 os.fsync(file.fileno())
                 if sys.platform == "win32":  # which cannot rename an open file
@@ -206,27 +211,47 @@ def _write_and_rename(target: Path, arrays: Mapping[str, Any]) -> bool:
         partial.unlink(missing_ok=True)
 
 
-def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
-    """Save `content` atomically: a reader finds either the old file or the whole new one."""
+@contextmanager
+def naming_path(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make the system's errors name the user's path, and not a temporary file or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def write_atomically(path: str | os.PathLike[str], fill: Callable[[IO[bytes]], None]) -> None:
+    """Have `fill` write a file, so that a reader finds either the old one or the whole new one."""
+    target = absolute_path(path).resolve()
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
+    with naming_path(path):
+        remove_partials(target)
+        while not _write_and_rename(target, fill):
+            pass
+
+
+def pack(file: IO[bytes], kind: str, content: Mapping[str, Any]) -> None:
+    """Write `content` to an open file, as an archive."""
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "kind": kind}
     arrays["content"] = json.dumps(_encode(content, arrays), allow_nan=False)
     arrays["header"] = json.dumps(header)
     for name in ("content", "header"):
         arrays[name] = np.frombuffer(arrays[name].encode(), np.uint8)
-    target = absolute_path(path).resolve()
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
     try:
-        remove_partials(target)
-        while not _write_and_rename(target, arrays):
-            pass
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        np.savez(file, **arrays)
     except ValueError as error:  # zipfile raises this if Ctrl-C interrupts a member
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
         raise
+
+
+def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
+    """Save `content` atomically."""
+    write_atomically(path, lambda file: pack(file, kind, content))
 
 
 @contextmanager
@@ -273,16 +298,16 @@ def _read_arrays(archive: zipfile.ZipFile, file_size: int) -> dict[str, NDArray[
 
 
 @retry_on_ast_race
-def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Give the `kind` and `content` that `write` saved. Call it within `explaining_errors`."""
-    with absolute_path(path).open("rb") as file:
-        if file.read(2) != b"PK":
-            raise RefusedError("it is not a file that gpustat saved")
-        try:
-            with zipfile.ZipFile(file) as archive:
-                arrays = _read_arrays(archive, os.fstat(file.fileno()).st_size)
-        except OSError as error:  # a damaged offset makes a seek fail
-            raise ValueError(error) from error
+def unpack(file: IO[bytes], size: int) -> tuple[str, dict[str, Any]]:
+    """Give the `kind` and `content` that `pack` wrote. Call it within `explaining_errors`."""
+    file.seek(0)
+    if file.read(2) != b"PK":
+        raise RefusedError("it is not a file that gpustat saved")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            arrays = _read_arrays(archive, size)
+    except OSError as error:  # a damaged offset makes a seek fail
+        raise ValueError(error) from error
     header = json.loads(arrays["header"].tobytes())
     if header["format"] != FORMAT:
         raise RefusedError("it is not a file that gpustat saved")
@@ -295,3 +320,9 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
         arrays["content"].tobytes(), object_hook=lambda entry: _decode(entry, arrays)
     )
     return header["kind"], content
+
+
+def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    """Give the `kind` and `content` that `write` saved. Call it within `explaining_errors`."""
+    with absolute_path(path).open("rb") as file:
+        return unpack(file, os.fstat(file.fileno()).st_size)

@@ -8,17 +8,18 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._io.checkpoints import Progress
+
 _WINDOW_ENDS = (0.1, 0.3, 0.7)  # as fractions of the warm-up
 _MAX_SIZE_FOR_COVARIANCES = 256
-_STATISTICS = 7  # recorded with each draw
+_STATISTICS = ("lp", "energy", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging")
 
 
-def split(
-    snapshot: NDArray[np.float64], size: int, chains: int, tune: int, draws: int
-) -> dict[str, NDArray[np.float64]]:
-    """Cut the array into the sections of csrc/infer/mcmc/snapshot.h, which checks their lengths.
+def split(snapshot: NDArray[np.float64], size: int, chains: int, tune: int, draws: int) -> Progress:
+    """Cut the array into the draws, and the sections of csrc/infer/mcmc/snapshot.h.
 
-    `size` is the number of parameters, and the other arguments are the run's.
+    The core checks the sections' lengths. `size` is the number of parameters, and the other
+    arguments are the run's.
     """
     pieces: defaultdict[str, list[NDArray[np.float64]]] = defaultdict(list)
     offset = 0
@@ -46,6 +47,10 @@ def split(
             take("trajectories", leaves.bit_count() * tree_length)
         recorded = max(transitions - tune, 0)
         take("draws", recorded * size)
-        take("stats", recorded * _STATISTICS)
+        for name in _STATISTICS:
+            take(f"recorded {name}", recorded)
     take("current_values", len(snapshot) - offset)
-    return {section: np.concatenate(arrays) for section, arrays in pieces.items()}
+    take("latent", 0)
+    rows = {name: pieces.pop(f"recorded {name}") for name in _STATISTICS}
+    rows["draws"] = [chain.reshape(-1, size) for chain in pieces.pop("draws")]
+    return Progress({section: np.concatenate(arrays) for section, arrays in pieces.items()}, rows)

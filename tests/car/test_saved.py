@@ -17,7 +17,7 @@ from gpustat import car
 from gpustat._car import sampling
 from gpustat._io import checkpoints, files
 from tests.support.car import AREAS, IDS, sample, walk
-from tests.support.saved import RUN
+from tests.support.saved import RUN, rewrite_checkpoint
 
 RNG = np.random.default_rng(0)
 Q = np.pi * walk(4, 2)
@@ -240,13 +240,14 @@ def test_so_is_one_without_data(folder, tmp_path, place, value):
 @pytest.mark.parametrize("damage", ["bounds", "count"])
 def test_a_checkpoint_that_would_never_end_is_refused(tmp_path, damage):
     old.areas().sample(**RUN, checkpoint=(path := tmp_path / "run"))
-    kind, content = files.read(path)
-    state = content["state"]
-    state["tables"] = [table[:1] for table in state["tables"]]
-    if damage == "bounds":
-        state["envelope"][:, 7] += 1e3  # each box's bound
-    else:
-        state["tried"] = -5
-    files.write(path, kind, content)
+
+    def change(description, state, rows):
+        rows.update({name: [chains[0][:1]] for name, chains in rows.items()})
+        if damage == "bounds":
+            description["constants"]["envelope"][:, 7] += 1e3  # each box's bound
+        else:
+            state["tried"] = -5
+
+    rewrite_checkpoint(path, change)
     with pytest.raises(ValueError, match=r"cannot resume.*almost no draws"):
         old.areas().sample(**RUN, checkpoint=path)

@@ -9,9 +9,9 @@ import pytest
 
 import gpustat as gs
 from gpustat._car import sampling as car_sampling
-from gpustat._glm import fingerprint
-from gpustat._glm import sampling as glm_sampling
+from gpustat._glm import fingerprint, runs
 from gpustat._io import files
+from gpustat._io.checkpoint_file import CheckpointFile
 from tests.support import saved
 from tests.support.common import environment, logistic_data, python_command, run_python
 
@@ -51,7 +51,7 @@ def every_state(tmp_path):
         paths = []
         for i in np.unique(np.linspace(0, len(written) - 1, wanted).astype(int)):
             paths.append(tmp_path / f"state{i}")
-            files.write(paths[-1], *written[i])
+            CheckpointFile(paths[-1]).write(*written[i])
         return posterior, paths
 
     return run
@@ -126,16 +126,21 @@ def test_another_device_finishes_the_run(make, opencl_device, every_state, monke
     np.testing.assert_allclose(resumed.draws, whole.draws, rtol=1e-6)
 
 
+def header(path):
+    """Give the bytes that each write changes last."""
+    return path.read_bytes()[:128] if path.exists() else None
+
+
 SCRIPT = """
     import warnings
-    from gpustat._glm import sampling as glm_sampling
+    from gpustat._glm import runs
     from gpustat._io import checkpoints
     from gpustat._car import sampling
 
     warnings.simplefilter("ignore")
     checkpoints._MIN_SECONDS, checkpoints._MAX_WRITING_FRACTION = 0, np.inf
     sampling._MAX_BATCH = 64
-    glm_sampling._SLICE_SECONDS = 0.002
+    runs._SLICE_SECONDS = 0.002
     rng = np.random.default_rng(0)
     model = {model}
     print("started", flush=True)
@@ -161,9 +166,9 @@ def test_a_killed_process_is_resumed(tmp_path, model, draws):
     run_python(SCRIPT.format(model=model, draws=draws, out=str(tmp_path / "whole"), path=None))
     script = SCRIPT.format(model=model, draws=draws, out=str(out), path=str(path))
     for pause in (0, 0.003, 0.01, 0.02):
-        size = path.stat().st_size if path.exists() else 0
+        before = header(path)
         with subprocess.Popen(python_command(script), env=environment(), stdout=-1) as child:
-            while child.poll() is None and (not path.exists() or path.stat().st_size == size):
+            while child.poll() is None and header(path) == before:
                 time.sleep(0.001)
             time.sleep(pause)
             child.kill()
@@ -264,9 +269,9 @@ def test_a_full_disk_loses_no_finished_run(tmp_path, make, monkeypatch):
     def full(*_):
         raise OSError("no space left")
 
-    monkeypatch.setattr(files, "write", full)
+    monkeypatch.setattr(CheckpointFile, "write", full)
     np.testing.assert_array_equal(sample(make(), tmp_path / "run").draws, whole.draws)
-    monkeypatch.setattr(glm_sampling, "_SLICE_SECONDS", 1e6)
+    monkeypatch.setattr(runs, "_SLICE_SECONDS", 1e6)
     monkeypatch.setattr(car_sampling, "_MAX_BATCH", 16)
     if make is car:
         with pytest.raises(OSError, match="no space left"):
@@ -301,20 +306,28 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, make):
 
 
 def test_a_state_that_does_not_fit_is_refused(every_state):
-    _, paths = every_state(glm(), 3)
-    kind, content = files.read(paths[1])
-    sections = content["state"]
-    states = [sections | {"schedule": np.r_[9, sections["schedule"][1:]]}]
+    paths = every_state(glm(), 12)[1][-3:]
+    _, _, state, rows = CheckpointFile(paths[1]).read()
+    sections, whole = state["sampler"], paths[1].read_bytes()
+    assert len(rows["draws"][0])
+    changes = [("state", "schedule", np.r_[9, sections["schedule"][1:]])]
     for name, numbers in sections.items():
-        changes = [
-            np.r_[numbers, 0],
-            numbers > 0,
-            *[numbers[:-1], numbers[:1]] * (len(numbers) > 1),
-        ]
-        states += [sections | {name: changed} for changed in changes]
-        states.append({other: sections[other] for other in sections if other != name})
-    for state in states:
-        files.write(paths[1], kind, {**content, "state": state})
+        wrong = [np.r_[numbers, 0], numbers > 0, *[numbers[:-1], numbers[:1]] * (len(numbers) > 1)]
+        changes += [("state", name, changed) for changed in [*wrong, None]]
+    for name in ("draws", "lp"):
+        wrong = [[chain[1:] for chain in rows[name]], rows[name][1:], None]
+        wrong += [[chain[..., None] for chain in rows[name]], [c.astype("i8") for c in rows[name]]]
+        changes += [("rows", name, changed) for changed in wrong]
+    for part, name, changed in changes:
+
+        def change(_, state, rows, part=part, name=name, changed=changed):
+            entries = state if part == "state" else rows
+            entries[name] = changed
+            if changed is None:
+                del entries[name]
+
+        paths[1].write_bytes(whole)
+        saved.rewrite_checkpoint(paths[1], change)
         assert "damaged or cut short" in refusal(glm(), paths[1])
 
 

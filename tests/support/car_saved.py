@@ -13,6 +13,7 @@ import pandas as pd
 import gpustat as gs
 from gpustat._car import sampling
 from gpustat._io import files
+from gpustat._io.checkpoint_file import CheckpointFile
 from tests.support.saved import FIELD, RUN, states
 
 FOLDER = Path(__file__).parents[1] / "saved" / "1" / "car"
@@ -47,7 +48,7 @@ def write_all():
         with mock.patch.object(sampling, "_MAX_BATCH", 16):
             post, written = states(make(), **RUN)
         if make is areas:
-            files.write(FOLDER / "areas.checkpoint", *written[0])
+            CheckpointFile(FOLDER / "areas.checkpoint").write(*written[0])
         post.save(FOLDER / f"{name}.gpustat")
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(post))
         for at, answer in enumerate([*answers(post), post.predict(5)]):

@@ -11,6 +11,7 @@ import numpy as np
 
 import gpustat as gs
 from gpustat._io import files
+from gpustat._io.checkpoint_file import CheckpointFile
 from tests.support.saved import FIELD, ROWS, RUN, TABLE, states
 
 FOLDER = Path(__file__).parents[1] / "saved" / "1" / "glm"
@@ -65,7 +66,7 @@ def write_all():
     for make, fraction in [(dummy, 0.2), (weightless, 0.2), (narrow, 0.97)]:
         posterior, written = states(make(), **RUN)
         name = f"{make.__name__}.checkpoint"
-        files.write(FOLDER / name, *written[int(fraction * len(written))])
+        CheckpointFile(FOLDER / name).write(*written[int(fraction * len(written))])
         expected[name] = posterior.draws
     for name, fit in fits().items():
         fit.save(FOLDER / f"{name}.gpustat")

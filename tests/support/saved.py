@@ -12,8 +12,9 @@ import scipy.sparse
 
 import gpustat as gs
 from gpustat._car import sampling as car_sampling
-from gpustat._glm import sampling as glm_sampling
+from gpustat._glm import runs
 from gpustat._io import checkpoints, files
+from gpustat._io.checkpoint_file import CheckpointFile, Table
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -132,10 +133,23 @@ def states(model, **options):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.multiple(checkpoints, _MIN_SECONDS=0, _MAX_WRITING_FRACTION=np.inf),
-        mock.patch.object(glm_sampling, "_SLICE_SECONDS", 0),
-        mock.patch.object(files, "write", lambda _, *file: written.append(file)),
+        mock.patch.object(runs, "_SLICE_SECONDS", 0),
+        mock.patch.object(CheckpointFile, "write", lambda _, *file: written.append(file)),
     ):
         return model.sample(**options, checkpoint=Path(folder, "unused")), written
+
+
+def rewrite_checkpoint(path, change):
+    """Have `change` edit a checkpoint's description, state and rows, and give it new checksums."""
+    kind, description, state, rows = CheckpointFile(path).read()
+    change(description, state["sampler"], rows)
+    tables = {}
+    for name, chains in rows.items():
+        shape = len(chains), description["settings"]["draws"], *chains[0].shape[1:]
+        tables[name] = Table(np.zeros(shape, chains[0].dtype), [len(chain) for chain in chains])
+        for values, chain in zip(tables[name].values, chains, strict=True):
+            values[: len(chain)] = chain
+    CheckpointFile(path).write(kind, lambda: description, state, tables, False)
 
 
 def rewrite(path, member, change):
@@ -156,10 +170,10 @@ def write_all(folder):
         expected.update({f"{name}:{i}": np.asarray(a) for i, a in enumerate(answers(thing))})
 
     with mock.patch.object(car_sampling, "_MAX_BATCH", 16):
-        runs = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
+        sampled = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
     for name, share in [("glm-warming", 0.2), ("glm-drawing", 0.97), ("car-drawing", 0.5)]:
-        posterior, written = runs[name[:3]]
-        files.write(folder / f"{name}.checkpoint", *written[int(share * len(written))])
+        posterior, written = sampled[name[:3]]
+        CheckpointFile(folder / f"{name}.checkpoint").write(*written[int(share * len(written))])
         expected[f"{name}.checkpoint"] = posterior.draws
     results = {
         "fit": rating().fit(cov_type="HC1"),
@@ -168,8 +182,8 @@ def write_all(folder):
         "absorbed-fit": absorbing().fit(cov_type="CRV1", groups="years"),
         "mixed-fit": mixed().fit(),
         "mixed-poisson-fit": mixed("poisson").fit(quadrature_points=5),
-        "posterior": runs["glm"][0],
-        "car-posterior": runs["car"][0],
+        "posterior": sampled["glm"][0],
+        "car-posterior": sampled["car"][0],
     }
     for name, result in results.items():
         result.save(folder / f"{name}.gpustat")
