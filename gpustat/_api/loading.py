@@ -63,14 +63,9 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     trust, name = arguments.flag(trust, "trust"), os.fspath(path)
     scope = arguments.callers_scope()
     with files.explaining_errors(f"cannot load {name!r}"):
-        kind, content = files.read(path)
+        kind, content = checkpoints.read_result(path)
         if kind == CARPosterior._kind:
             return CARPosterior._from_content(content, CAR._from_data)
-        if kind in checkpoints.SAMPLERS:
-            raise files.RefusedError(
-                f"it is a checkpoint; pass it as checkpoint= to {checkpoints.SAMPLERS[kind]}, "
-                "which finishes the run and gives the posterior"
-            )
         if kind not in (*_KINDS, *_KINDS_WITH_GROUPS):
             raise files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
         predictor = stored.restore(content["predictor"], trust, scope)
