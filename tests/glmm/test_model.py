@@ -125,7 +125,7 @@ def test_a_factor_that_will_not_fit_names_the_groups(opencl_device):
 
 def test_a_wide_term_is_named_briefly(data):
     with pytest.raises(ValueError, match=r"\[T.5\] \+ \.\.\. \+ C\(row\)\[T.99\] \| g\) has 1,000"):
-        model_of("y ~ (C(row) | g)", data[:100])
+        model_of("y ~ (C(row) | g)", data[:100]).fit()
 
 
 def test_terms_just_within_those_limits_are_accepted(data):
