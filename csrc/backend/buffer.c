@@ -92,32 +92,34 @@ static gs_status copy_on_host(host_copy copy, gs_call *call) {
     return gs_parallel(gs_divide_up(copy.bytes, COPY_TASK_BYTES), copy_task, &copy, call);
 }
 
-static gs_status fill_piece(void *source, void *piece, size_t offset, size_t bytes, gs_call *call) {
-    return copy_on_host((host_copy){piece, (char *)source + offset, bytes}, call);
-}
-
-static gs_status save_piece(void *target, void *piece, size_t offset, size_t bytes, gs_call *call) {
-    return copy_on_host((host_copy){(char *)target + offset, piece, bytes}, call);
-}
-
-gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call) {
-    return gs_buffer_produce(buffer, &(gs_stream){0, bytes, 1, fill_piece, (void *)source}, call);
-}
-
-gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call) {
-    return gs_buffer_consume(buffer, &(gs_stream){0, bytes, 1, save_piece, target}, call);
-}
-
-/* One piece of the source buffer, and its offset in the target buffer. */
+/* Host memory, and the offset in a buffer that its first byte corresponds to. */
 typedef struct {
-    const char *source;
+    char *host;
     size_t offset;
-} source_piece;
+} host_range;
 
-static gs_status fill_from_source_piece(void *context, void *piece, size_t offset, size_t bytes,
-                                        gs_call *call) {
-    const source_piece *from = context;
-    return copy_on_host((host_copy){piece, from->source + (offset - from->offset), bytes}, call);
+static gs_status fill_piece(void *context, void *piece, size_t offset, size_t bytes,
+                            gs_call *call) {
+    const host_range *source = context;
+    return copy_on_host((host_copy){piece, source->host + (offset - source->offset), bytes}, call);
+}
+
+static gs_status save_piece(void *context, void *piece, size_t offset, size_t bytes,
+                            gs_call *call) {
+    const host_range *target = context;
+    return copy_on_host((host_copy){target->host + (offset - target->offset), piece, bytes}, call);
+}
+
+gs_status gs_buffer_write(gs_buffer *buffer, size_t offset, const void *source, size_t bytes,
+                          gs_call *call) {
+    host_range range = {(char *)source, offset};
+    return gs_buffer_produce(buffer, &(gs_stream){offset, bytes, 1, fill_piece, &range}, call);
+}
+
+gs_status gs_buffer_read(const gs_buffer *buffer, size_t offset, void *target, size_t bytes,
+                         gs_call *call) {
+    host_range range = {target, offset};
+    return gs_buffer_consume(buffer, &(gs_stream){offset, bytes, 1, save_piece, &range}, call);
 }
 
 typedef struct {
@@ -128,9 +130,7 @@ typedef struct {
 static gs_status forward_piece(void *context, void *piece, size_t offset, size_t bytes,
                                gs_call *call) {
     const copy_target *to = context;
-    source_piece from = {piece, offset - to->start};
-    return gs_buffer_produce(
-        to->target, &(gs_stream){from.offset, bytes, 1, fill_from_source_piece, &from}, call);
+    return gs_buffer_write(to->target, offset - to->start, piece, bytes, call);
 }
 
 gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {

@@ -17,10 +17,23 @@ gs_status gs_buffer_produce(gs_buffer *buffer, const gs_stream *stream, gs_call 
 /* Reads a range of the buffer: `stream->visit` reads it, a piece at a time. */
 gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
-/* Copy the buffer's first `bytes` bytes from or to the host. The host memory may be reused as soon
- * as the call returns. */
-gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call);
-gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call);
+/* Copy the buffer's bytes from `offset` on, from or to the host. The host memory may be reused as
+ * soon as the call returns. */
+gs_status gs_buffer_write(gs_buffer *buffer, size_t offset, const void *source, size_t bytes,
+                          gs_call *call);
+gs_status gs_buffer_read(const gs_buffer *buffer, size_t offset, void *target, size_t bytes,
+                         gs_call *call);
+
+/* The same, from the buffer's start. */
+static inline gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes,
+                                         gs_call *call) {
+    return gs_buffer_write(buffer, 0, source, bytes, call);
+}
+
+static inline gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes,
+                                           gs_call *call) {
+    return gs_buffer_read(buffer, 0, target, bytes, call);
+}
 
 /* Fills `target` from the bytes of `source` that start at `offset`. The two buffers may be on
  * different devices. */

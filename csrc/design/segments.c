@@ -87,6 +87,7 @@ typedef struct {
     const gs_buffer *starts;
     size_t pieces;
     gs_buffer *sums;
+    size_t first_sum;
 } stage;
 
 /* Each piece costs one unit more than its entries, so that empty pieces are shared out too. */
@@ -112,7 +113,7 @@ static void sum_task(void *context, size_t task, size_t worker) {
     const stage *s = context;
     GS_SIMD_CHOOSE(gs_segment_loops, !s->job.has_totals && s->job.dtype == GS_FLOAT32)
         ->sum(&s->job, s->starts->handle, first_piece_of(s, task), first_piece_of(s, task + 1),
-              s->sums->handle);
+              (double *)s->sums->handle + s->first_sum * s->job.width);
 }
 
 static gs_status run_stage(stage *s, gs_call *call) {
@@ -134,7 +135,8 @@ static gs_status run_stage(stage *s, gs_call *call) {
                                         GS_CL_UINT(s->job.squares_factors),
                                         GS_CL_BUFFER(s->starts),
                                         GS_CL_ULONG(s->pieces),
-                                        GS_CL_BUFFER(s->sums)};
+                                        GS_CL_BUFFER(s->sums),
+                                        GS_CL_ULONG(s->first_sum)};
     return gs_cl_launch(kernel, gs_divide_up(sum_count, GS_GROUP_SIZE), arguments,
                         GS_COUNT(arguments), call);
 }
@@ -156,7 +158,8 @@ gs_status gs_sum_segments_into(const gs_segments *segments, const gs_segment_job
         bool is_last = k + 1 == segments->stages;
         if (!is_last)
             status = allocate_sums(segments, k, job->width, &partial, call);
-        stage s = {current, &segments->starts[k], segments->pieces[k], is_last ? &sums : &partial};
+        stage s = {current, &segments->starts[k], segments->pieces[k], is_last ? &sums : &partial,
+                   is_last ? job->first_sum : 0};
         if (status == GS_OK)
             status = run_stage(&s, call);
         gs_buffer_release(&previous);

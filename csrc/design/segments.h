@@ -40,7 +40,8 @@ typedef struct {
     gs_buffer factors;
     size_t first_factor;
     bool squares_factors;
-    bool has_totals; /* `source` has the type `total`, and there are no indices or factors */
+    bool has_totals;  /* `source` has the type `total`, and there are no indices or factors */
+    size_t first_sum; /* for gs_sum_segments_into: the row of `sums` that the first segment fills */
 } gs_segment_job;
 
 /* Allocates `sums` and fills it, row-major, with the type `total` of kernels/math/total.h. On the

@@ -3,13 +3,8 @@
 #define GS_KERNELS_ABSORB_JOBS_H
 
 #include "kernels/common/launch.h"
+#include "kernels/common/space.h"
 #include "kernels/math/real.h"
-
-#ifdef __OPENCL_VERSION__
-#define GS_ON_DEVICE global
-#else
-#define GS_ON_DEVICE
-#endif
 
 /* A work-group of row_gram takes a square of X'WX with this edge, and this many rows at a time. */
 #define GS_GRAM_EDGE 16

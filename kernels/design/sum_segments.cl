@@ -12,7 +12,7 @@ GS_KERNEL void sum_segments(global const real *restrict source, uint has_totals,
                             global const uint *restrict indices,
                             global const real *restrict factors, uint first_factor,
                             uint squares_factors, global const uint *restrict starts, ulong pieces,
-                            global total *restrict sums) {
+                            global total *restrict sums, ulong first_sum) {
     ulong piece = get_global_id(0) / width;
     uint column = get_global_id(0) - piece * width;
     if (piece >= pieces)
@@ -36,5 +36,5 @@ GS_KERNEL void sum_segments(global const real *restrict source, uint has_totals,
     }
     for (uint entry = first; has_totals && entry < end; entry++)
         sum = add_totals(sum, ((global const total *)source)[(ulong)entry * width + column]);
-    sums[get_global_id(0)] = sum;
+    sums[first_sum * width + get_global_id(0)] = sum;
 }

@@ -1,6 +1,8 @@
 /* The block form of the metric. Its `cache` holds the root's full columns as rows. */
 #include "infer/mcmc/metric_block.h"
 
+#include "infer/mcmc/metric_dense.h"
+
 static gs_status multiply(const gs_metric *metric, size_t count, const double *vectors,
                           double *products, gs_call *call) {
     return gs_root_multiply(metric->form, count, vectors, products, call);
@@ -49,4 +51,12 @@ gs_status gs_block_metric(gs_metric *metric, double *centre, const gs_root *root
     *(gs_root *)metric->form = *root;
     cache_columns(metric);
     return GS_OK;
+}
+
+gs_status gs_metric_of_root(gs_metric *metric, double *centre, const gs_root *root, gs_arena *arena,
+                            gs_call *call) {
+    size_t size = root->split.size;
+    return root->split.dense_count < size
+               ? gs_block_metric(metric, centre, root, arena, call)
+               : gs_dense_metric(metric, size, centre, root->rows, arena, call);
 }

@@ -11,4 +11,8 @@
 gs_status gs_block_metric(gs_metric *metric, double *centre, const gs_root *root, gs_arena *arena,
                           gs_call *call);
 
+/* The block metric, or the dense one if the root has no block. */
+gs_status gs_metric_of_root(gs_metric *metric, double *centre, const gs_root *root, gs_arena *arena,
+                            gs_call *call);
+
 #endif

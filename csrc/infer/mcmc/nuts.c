@@ -22,6 +22,7 @@ void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena
         tree->momentum_sum = gs_arena_doubles(arena, size);
         tree->proposal.position = gs_arena_doubles(arena, size);
         tree->proposal.gradient = gs_arena_doubles(arena, size);
+        tree->proposal.slot = (uint32_t)i;
     }
 }
 
@@ -35,16 +36,12 @@ static void swap(double **a, double **b) {
     *b = first;
 }
 
-static double signed_step(const gs_nuts *chain) {
-    return chain->direction ? chain->step_size : -chain->step_size;
-}
-
 static bool is_split(const gs_nuts *chain) {
     return chain->method != GS_LEAPFROG_TREE;
 }
 
 static void kick(const gs_nuts *chain, gs_nuts_end *end) {
-    double time = signed_step(chain) / 2;
+    double time = gs_nuts_signed_step(chain) / 2;
     for (size_t j = 0; j < chain->size; j++)
         end->momentum[j] += time * (end->gradient[j] + (is_split(chain) ? end->position[j] : 0));
 }
@@ -52,7 +49,7 @@ static void kick(const gs_nuts *chain, gs_nuts_end *end) {
 /* The split integrator rotates each (position, momentum) pair. Leapfrog's straight line is the same
  * formula with cosine = 1, sine = time and pull = 0. */
 static void drift(const gs_nuts *chain, gs_nuts_end *end) {
-    double time = signed_step(chain);
+    double time = gs_nuts_signed_step(chain);
     double cosine = is_split(chain) ? cos(time) : 1, sine = is_split(chain) ? sin(time) : time;
     double pull = is_split(chain) ? sine : 0;
     for (size_t j = 0; j < chain->size; j++) {
@@ -127,37 +124,44 @@ void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method) {
         start_subtree(chain);
 }
 
-/* Whether a stretch whose momenta add up to `sum` + `more` has turned back at either end. */
-static bool has_u_turn(const gs_nuts *chain, const double *first, const double *last,
-                       const double *sum, const double *more) {
-    double at_first = 0, at_last = 0;
-    for (size_t j = 0; j < chain->size; j++) {
-        at_first += first[j] * (sum[j] + more[j]);
-        at_last += last[j] * (sum[j] + more[j]);
+static gs_momenta momenta_at(const gs_nuts_tree *tree, size_t j) {
+    return (gs_momenta){tree->first_momentum[j], tree->last_momentum[j], tree->momentum_sum[j]};
+}
+
+/* It uses up one merge's worth of the latent products. */
+static bool has_u_turn(const gs_nuts *chain, const gs_nuts_tree *earlier, const gs_nuts_tree *later,
+                       gs_nuts_latent *latent) {
+    double products[GS_U_TURN_PRODUCTS] = {0};
+    for (size_t k = 0; latent->products && k < GS_U_TURN_PRODUCTS; k++) {
+        products[k] = *latent->products;
+        latent->products += latent->step;
     }
-    return !(at_first > 0 && at_last > 0);
+    for (size_t j = 0; j < chain->size; j++)
+        gs_add_u_turn_terms(momenta_at(earlier, j), momenta_at(later, j), products);
+    bool turned = false;
+    for (size_t k = 0; k < GS_U_TURN_PRODUCTS; k++)
+        turned |= !(products[k] > 0);
+    return turned;
+}
+
+static void swap_proposals(gs_nuts_tree *a, gs_nuts_tree *b) {
+    gs_nuts_point first = a->proposal;
+    a->proposal = b->proposal;
+    b->proposal = first;
 }
 
 /* Joins the top two trees, and says whether the result has made a U-turn. */
-static bool merge_and_check_u_turn(gs_nuts *chain) {
+static bool merge_and_check_u_turn(gs_nuts *chain, gs_nuts_latent *latent) {
     gs_nuts_tree *later = &chain->trees[--chain->tree_count], *earlier = later - 1;
-    bool turned = has_u_turn(chain, earlier->first_momentum, later->last_momentum,
-                             earlier->momentum_sum, later->momentum_sum) ||
-                  has_u_turn(chain, earlier->first_momentum, later->first_momentum,
-                             earlier->momentum_sum, later->first_momentum) ||
-                  has_u_turn(chain, earlier->last_momentum, later->last_momentum,
-                             later->momentum_sum, earlier->last_momentum);
+    bool turned = has_u_turn(chain, earlier, later, latent);
 
     double log_ratio = later->log_weight - earlier->log_weight;
     double log_weight = fmax(later->log_weight, earlier->log_weight) + log1p(exp(-fabs(log_ratio)));
     /* Within a subtree, the proposal is chosen in proportion to weight. When a subtree joins the
      * whole trajectory, the choice favours the new half. */
     double log_probability = earlier == chain->trees ? log_ratio : later->log_weight - log_weight;
-    if (gs_random_uniform(&chain->random) < exp(log_probability)) {
-        gs_nuts_point rejected = earlier->proposal;
-        earlier->proposal = later->proposal;
-        later->proposal = rejected;
-    }
+    if (gs_random_uniform(&chain->random) < exp(log_probability))
+        swap_proposals(earlier, later);
     earlier->log_weight = log_weight;
     swap(&earlier->last_momentum, &later->last_momentum);
     for (size_t j = 0; j < chain->size; j++)
@@ -169,23 +173,33 @@ static double metropolis_probability(const gs_nuts *chain, double energy) {
     return fmin(1, exp(chain->initial_energy - energy));
 }
 
+bool gs_nuts_is_last_of_turn(const gs_nuts *chain, size_t steps) {
+    return !(steps < GS_MAX_STEPS && ((double)steps + 0.5) * chain->step_size < gs_quarter_orbit);
+}
+
+size_t gs_nuts_next_merges(const gs_nuts *chain) {
+    size_t number = chain->leaves + 1;
+    return (size_t)__builtin_ctzll(number) + (number == (size_t)1 << chain->depth);
+}
+
 /* This and the next function take the point that a step has reached, and say whether the transition
  * has ended. */
 static bool extend_quarter_turn(gs_nuts *chain, const gs_nuts_end *end, double log_density,
                                 double energy) {
     chain->depth += chain->steps + 1 == (size_t)2 << chain->depth;
-    if (chain->steps < GS_MAX_STEPS &&
-        ((double)chain->steps + 0.5) * chain->step_size < gs_quarter_orbit) {
+    if (!gs_nuts_is_last_of_turn(chain, chain->steps)) {
         start_step(chain);
         return false;
     }
     chain->acceptance_sum = metropolis_probability(chain, energy);
+    set_point(chain, &chain->trees[1].proposal, end, log_density, energy);
     if (gs_random_uniform(&chain->random) < chain->acceptance_sum)
-        set_point(chain, gs_nuts_draw(chain), end, log_density, energy);
+        swap_proposals(&chain->trees[0], &chain->trees[1]);
     return true;
 }
 
-static bool extend_tree(gs_nuts *chain, const gs_nuts_end *end, double log_density, double energy) {
+static bool extend_tree(gs_nuts *chain, const gs_nuts_end *end, double log_density, double energy,
+                        gs_nuts_latent *latent) {
     chain->acceptance_sum += metropolis_probability(chain, energy);
 
     /* As in counting in binary, each trailing zero of the leaf's number completes a subtree. A
@@ -193,30 +207,32 @@ static bool extend_tree(gs_nuts *chain, const gs_nuts_end *end, double log_densi
      * trajectory. */
     push_leaf(chain, end, log_density, energy);
     for (size_t number = ++chain->leaves; number % 2 == 0; number /= 2)
-        if (merge_and_check_u_turn(chain))
+        if (merge_and_check_u_turn(chain, latent))
             return true;
     if (chain->leaves < (size_t)1 << chain->depth) {
         start_step(chain);
         return false;
     }
     chain->depth++;
-    if (merge_and_check_u_turn(chain) || chain->depth == GS_MAX_DEPTH)
+    if (merge_and_check_u_turn(chain, latent) || chain->depth == GS_MAX_DEPTH)
         return true;
     start_subtree(chain);
     return false;
 }
 
-bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient) {
+bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient,
+                     gs_nuts_latent latent) {
     gs_nuts_end *end = &chain->ends[chain->direction];
     copy(chain, end->gradient, gradient);
     kick(chain, end);
-    chain->steps++;
-    double energy = energy_at(chain, end, log_density);
+    if (chain->steps++ == 0)
+        gs_nuts_draw(chain)->energy = chain->initial_energy += latent.first_kinetic;
+    double energy = energy_at(chain, end, log_density) + latent.kinetic;
     chain->diverged = !(energy - chain->initial_energy < divergent_energy_error);
     if (chain->diverged)
         return true;
     return chain->method == GS_QUARTER_TURN ? extend_quarter_turn(chain, end, log_density, energy)
-                                            : extend_tree(chain, end, log_density, energy);
+                                            : extend_tree(chain, end, log_density, energy, &latent);
 }
 
 double gs_nuts_acceptance_rate(const gs_nuts *chain) {

@@ -17,8 +17,9 @@
 
 #include "base/arena.h"
 #include "infer/random.h"
+#include "kernels/mcmc/u_turn.h"
 
-enum { GS_MAX_DEPTH = 10, GS_MAX_STEPS = (1 << GS_MAX_DEPTH) - 1 };
+enum { GS_MAX_STEPS = (1 << GS_MAX_DEPTH) - 1 };
 
 /* How a transition moves. Checkpoints hold these numbers. */
 typedef enum { GS_LEAPFROG_TREE, GS_SPLIT_TREE, GS_QUARTER_TURN } gs_nuts_method;
@@ -28,6 +29,7 @@ static const double gs_quarter_orbit = 1.5707963267948966;
 typedef struct {
     double *position, *gradient;
     double log_density, energy;
+    uint32_t slot; /* where any latent part (latent.h) keeps its share of the point */
 } gs_nuts_point;
 
 /* A stretch of the trajectory, in the order of integration. */
@@ -79,9 +81,30 @@ static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
     return chain->ends[chain->direction].position;
 }
 
+/* The step that leads there, which is negative when going back in time. */
+static inline double gs_nuts_signed_step(const gs_nuts *chain) {
+    return chain->direction ? chain->step_size : -chain->step_size;
+}
+
+/* How many merges of trees that point leads to, unless one of them makes a U-turn. */
+size_t gs_nuts_next_merges(const gs_nuts *chain);
+
+/* Whether a quarter turn ends after so many steps. */
+bool gs_nuts_is_last_of_turn(const gs_nuts *chain, size_t steps);
+
+/* What the coordinates that the chain does not hold add to a step. It is zeroed if there are none.
+ */
+typedef struct {
+    double kinetic;
+    double first_kinetic;   /* at the start of the transition; only its first step reads this */
+    const double *products; /* GS_U_TURN_PRODUCTS for each merge */
+    size_t step;            /* between them */
+} gs_nuts_latent;
+
 /* Supplies the log density and its gradient at gs_nuts_wanted. Returns true if the transition has
  * ended. */
-bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient);
+bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient,
+                     gs_nuts_latent latent);
 
 /* Of the transition that has just ended: the mean over a tree's points of their Metropolis
  * probabilities, or the probability of a quarter turn's end point. */

@@ -14,6 +14,7 @@ typedef struct {
     double *stats_out;         /* statistics by chains by draws; see sampler.h */
     bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
     bool needs_trees;          /* take no quarter turns, even if the target is nearly normal */
+    struct gs_latent *latent;  /* NULL, or the target's latent part (latent.h) */
 } gs_sampler_options;
 
 #endif

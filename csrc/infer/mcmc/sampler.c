@@ -6,6 +6,7 @@
 
 #include "base/size.h"
 #include "base/system.h"
+#include "infer/mcmc/latent.h"
 #include "infer/mcmc/sampler_state.h"
 
 const char *const gs_stat_names[GS_STAT_COUNT] = {
@@ -13,6 +14,8 @@ const char *const gs_stat_names[GS_STAT_COUNT] = {
 
 /* A shorter warm-up leaves the metric as it is. */
 enum { MIN_TUNE_FOR_METRIC = 20 };
+
+enum { MAX_HALVINGS = 60 }; /* of a chain's distance from the centre, at the start */
 
 /* The sd of the chains' starting positions, in the whitened space. */
 static const double start_spread = 2;
@@ -62,6 +65,35 @@ static void place_chains(gs_sampler *s) {
     }
 }
 
+static gs_status fail_to_start(gs_call *call) {
+    return GS_FAIL(call, GS_ERROR_VALUE,
+                   "the posterior density is not finite near its starting point");
+}
+
+/* Moves the placed chains' latent parts from 0 to standard normal draws, or as above to smaller
+ * ones. */
+static gs_status scatter_latent(gs_sampler *s, gs_call *call) {
+    gs_latent *latent = s->options.latent;
+    double max_loss = start_spread * start_spread * ((double)latent->job.size + 5);
+    latent->is_running = true;
+    latent->batch = s->batch;
+    for (int attempt = 0; attempt < MAX_HALVINGS; attempt++) {
+        for (size_t c = 0; c < s->options.chains; c++) {
+            s->batch[c] = c;
+            gs_command_scatter(latent, c, &s->chains[c], ldexp(1, -attempt));
+        }
+        GS_TRY(evaluate_positions(s, s->options.chains, call));
+        bool all_placed = true;
+        for (size_t c = 0; c < s->options.chains; c++)
+            all_placed &= s->values[c] >= gs_nuts_draw(&s->chains[c])->log_density - max_loss;
+        if (all_placed) {
+            place_chains(s);
+            return GS_OK;
+        }
+    }
+    return fail_to_start(call);
+}
+
 /* A chain would stick at a start whose density is far below what a normal target gives there. Such
  * a start is moved halfway to the centre, as often as needed. */
 static gs_status scatter_chains(gs_sampler *s, gs_call *call) {
@@ -74,7 +106,7 @@ static gs_status scatter_chains(gs_sampler *s, gs_call *call) {
     GS_TRY(s->target.evaluate(s->target.model, 1, s->metric.centre, &centre_value, s->gradients,
                               call));
     double min_value = centre_value - start_spread * start_spread * ((double)n + 5);
-    for (int attempt = 0; isfinite(centre_value) && attempt < 60; attempt++) {
+    for (int attempt = 0; isfinite(centre_value) && attempt < MAX_HALVINGS; attempt++) {
         GS_TRY(evaluate_positions(s, chains, call));
         bool all_placed = true;
         for (size_t i = 0; i < chains * n; i++)
@@ -84,11 +116,10 @@ static gs_status scatter_chains(gs_sampler *s, gs_call *call) {
             }
         if (all_placed) {
             place_chains(s);
-            return GS_OK;
+            return s->options.latent ? scatter_latent(s, call) : GS_OK;
         }
     }
-    return GS_FAIL(call, GS_ERROR_VALUE,
-                   "the posterior density is not finite near its starting point");
+    return fail_to_start(call);
 }
 
 /* Skips to near the end of the warm-up. As many transitions as the first window has remain, to tune
@@ -104,6 +135,10 @@ static gs_status end_window(gs_sampler *s, gs_call *call) {
     gs_fisher_divergence divergence = gs_metric_divergence(&s->metric);
     collect_draws(s);
     GS_TRY(gs_metric_update(&s->metric, s->options.chains, s->positions, call));
+    for (size_t c = 0; s->options.latent && c < s->options.chains; c++) {
+        s->batch[c] = c;
+        gs_command_refresh(s->options.latent, c, &s->chains[c]);
+    }
     GS_TRY(evaluate_positions(s, s->options.chains, call));
     place_chains(s);
     bool is_split = divergence.max_per_axis < max_divergence_for_split;
@@ -166,7 +201,9 @@ static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
     for (size_t i = 0; i < GS_STAT_COUNT; i++)
         options->stats_out[i * options->chains * options->draws + row] = stats[i];
     s->divergences += chain->diverged;
-    return GS_OK;
+    return options->latent
+               ? gs_record_latent(options->latent, c, chain, gs_sampler_recorded(s, c), call)
+               : GS_OK;
 }
 
 static gs_status end_transition(gs_sampler *s, size_t c, gs_call *call) {
@@ -184,10 +221,13 @@ static gs_status end_transition(gs_sampler *s, size_t c, gs_call *call) {
 
 static gs_status run_round(gs_sampler *s, gs_call *call) {
     size_t n = s->target.size, count = 0, end = gs_stage_end(s);
+    const gs_latent *latent = s->options.latent;
     for (size_t c = 0; c < s->options.chains; c++)
         if (s->iterations[c] < end) {
             memcpy(s->positions + count * n, gs_nuts_wanted(&s->chains[c]), n * sizeof(double));
             s->batch[count++] = c;
+            if (latent)
+                gs_command_step(latent, c, &s->chains[c]);
         }
     if (count == 0) {
         if (s->stage < GS_WINDOWS)
@@ -196,9 +236,12 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
         return GS_OK;
     }
     GS_TRY(evaluate_positions(s, count, call));
-    for (size_t i = 0; i < count; i++)
-        if (gs_nuts_receive(&s->chains[s->batch[i]], s->values[i], s->whitened + i * n))
-            GS_TRY(end_transition(s, s->batch[i], call));
+    for (size_t i = 0; i < count; i++) {
+        size_t c = s->batch[i];
+        gs_nuts_latent sums = latent ? gs_latent_sums(latent, c) : (gs_nuts_latent){0};
+        if (gs_nuts_receive(&s->chains[c], s->values[i], s->whitened + i * n, sums))
+            GS_TRY(end_transition(s, c, call));
+    }
     return GS_OK;
 }
 
@@ -221,7 +264,10 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
         gs_nuts_init(&initial.chains[c], n, (gs_random){options->seed, c, 0}, arena);
     GS_TRY(gs_arena_check(arena, call));
     /* For a standard normal the best step size shrinks as the fourth root of the dimension. */
-    initial.tuner = gs_step_tuner_start(log(1.5) - log((double)n + 2) / 4, INFINITY);
+    double dimension = (double)n + (options->latent ? options->latent->job.size : 0);
+    initial.tuner = gs_step_tuner_start(log(1.5) - log(dimension + 2) / 4, INFINITY);
+    if (options->latent)
+        options->latent->job.seed = options->seed;
 
     *s = initial;
     GS_TRY(scatter_chains(s, call));
@@ -239,7 +285,7 @@ gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call) {
         if (gs_seconds() >= deadline)
             break;
     }
-    return GS_OK;
+    return options->latent ? gs_fetch_kept(options->latent, call) : GS_OK;
 }
 
 size_t gs_sampler_transitions(const gs_sampler *sampler) {

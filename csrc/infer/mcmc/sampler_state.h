@@ -4,7 +4,6 @@
 
 #include "infer/mcmc/nuts.h"
 #include "infer/mcmc/options.h"
-#include "infer/mcmc/snapshot.h"
 #include "infer/mcmc/step_size.h"
 #include "infer/target.h"
 
@@ -17,7 +16,6 @@ typedef struct gs_sampler {
     gs_metric metric;
     gs_step_tuner tuner;
     gs_nuts_method method;
-    gs_latent_section latent; /* optional */
     size_t stage, divergences;
     gs_nuts *chains;
     size_t *iterations;

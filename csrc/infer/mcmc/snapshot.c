@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "infer/mcmc/latent.h"
 #include "infer/mcmc/sampler_state.h"
 
 const char *const gs_section_names[GS_SECTION_COUNT] = {
@@ -18,6 +19,8 @@ typedef struct {
     gs_section section;               /* the one being visited */
     size_t offsets[GS_SECTION_COUNT]; /* the numbers visited so far in each */
     bool is_damaged;
+    gs_status status; /* of the transfers from and to a device */
+    gs_call *call;
 } visitor;
 
 static void visit_reals(visitor *v, double *values, size_t count) {
@@ -107,6 +110,37 @@ static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
         visit_trajectory(v, chain);
 }
 
+static void visit_vectors(visitor *v, const gs_latent *latent, size_t c, size_t first,
+                          size_t count) {
+    size_t offset = v->offsets[GS_SECTION_LATENT], numbers = count * latent->job.size;
+    v->is_damaged |= v->mode == READ
+    &&numbers > v->snapshot->counts[GS_SECTION_LATENT] - offset;
+    if (v->is_damaged || v->status != GS_OK)
+        return;
+    double *section = v->snapshot->numbers[GS_SECTION_LATENT];
+    if (v->mode == READ)
+        v->status = gs_write_latent(latent, c, first, count, section + offset, v->call);
+    if (v->mode == WRITE)
+        v->status = gs_read_latent(latent, c, first, count, section + offset, v->call);
+    v->offsets[GS_SECTION_LATENT] += numbers;
+}
+
+/* The points are visited in the order of their trees, so their slots need not be saved. */
+static void visit_latent(visitor *v, const gs_sampler *s, size_t c) {
+    gs_latent *latent = s->options.latent;
+    const gs_nuts *chain = &s->chains[c];
+    size_t recorded = gs_sampler_recorded(s, c);
+    bool has_stepped = s->iterations[c] < gs_stage_end(s) && chain->steps > 0;
+    visit_vectors(v, latent, c, GS_END(0), has_stepped ? GS_END(2) : 0);
+    for (size_t i = 0; i < (has_stepped ? chain->tree_count : 1); i++) {
+        visit_vectors(v, latent, c, GS_POINT(chain->trees[i].proposal.slot), 3);
+        visit_vectors(v, latent, c, GS_TREE(i), has_stepped ? 3 : 0);
+    }
+    visit_vectors(v, latent, c, GS_MEAN,
+                  recorded ? GS_BATCH(gs_started_batches(latent, recorded)) - GS_MEAN : 0);
+    latent->fetched[c] = gs_divide_up(recorded, latent->output.thin);
+}
+
 /* GS_SECTION_CURRENT_VALUES is derived from the state, so it is only counted here. */
 static void visit_sampler(visitor *v, gs_sampler *s) {
     v->section = GS_SECTION_SCHEDULE;
@@ -117,6 +151,8 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)
         visit_chain(v, s, c);
+    for (size_t c = 0; s->options.latent && c < s->options.chains; c++)
+        visit_latent(v, s, c);
     v->offsets[GS_SECTION_CURRENT_VALUES] = s->options.chains * s->target.size;
 }
 
@@ -125,19 +161,16 @@ gs_snapshot gs_snapshot_measure(gs_sampler *sampler) {
     visitor v = {.mode = MEASURE, .snapshot = &snapshot};
     visit_sampler(&v, sampler);
     memcpy(snapshot.counts, v.offsets, sizeof snapshot.counts);
-    if (sampler->latent.context)
-        snapshot.counts[GS_SECTION_LATENT] = sampler->latent.measure(sampler->latent.context);
     return snapshot;
 }
 
 gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs_call *call) {
-    visit_sampler(&(visitor){.mode = WRITE, .snapshot = snapshot}, sampler);
+    visitor v = {.mode = WRITE, .snapshot = snapshot, .call = call};
+    visit_sampler(&v, sampler);
+    GS_TRY(v.status);
     double *values = snapshot->numbers[GS_SECTION_CURRENT_VALUES];
     for (size_t c = 0; c < sampler->options.chains; c++)
         GS_TRY(gs_report_current_draw(sampler, c, values + c * sampler->target.size, call));
-    const gs_latent_section *latent = &sampler->latent;
-    if (latent->context)
-        GS_TRY(latent->write(latent->context, snapshot->numbers[GS_SECTION_LATENT], call));
     return GS_OK;
 }
 
@@ -162,18 +195,13 @@ gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
     if (metric->ops->make_full &&
         snapshot->counts[GS_SECTION_METRIC_ROOT] == metric->size * metric->size)
         metric->ops->make_full(metric);
-    visitor v = {.mode = READ, .snapshot = snapshot };
+    visitor v = {.mode = READ, .snapshot = snapshot, .call = call };
     visit_sampler(&v, sampler);
-    const gs_latent_section *latent = &sampler->latent;
-    if (latent->context)
-        v.offsets[GS_SECTION_LATENT] = snapshot->counts[GS_SECTION_LATENT];
+    GS_TRY(v.status);
     if (v.is_damaged || memcmp(v.offsets, snapshot->counts, sizeof v.offsets) != 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
     if (metric->ops->reload)
         metric->ops->reload(metric);
-    if (latent->context)
-        GS_TRY(latent->restore(latent->context, snapshot->numbers[GS_SECTION_LATENT],
-                               snapshot->counts[GS_SECTION_LATENT], call));
     return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
                            call);
 }

@@ -18,7 +18,7 @@ typedef enum {
     GS_SECTION_CHAINS,         /* each chain's counters and current draw */
     GS_SECTION_TRAJECTORIES,   /* the trees of the chains that are within a transition */
     GS_SECTION_CURRENT_VALUES, /* each chain's current draw, as it would be recorded */
-    GS_SECTION_LATENT,         /* see gs_latent_section */
+    GS_SECTION_LATENT,         /* the live vectors of any latent part (latent.h), chain by chain */
     GS_SECTION_COUNT
 } gs_section;
 
@@ -28,15 +28,6 @@ typedef struct {
     double *numbers[GS_SECTION_COUNT];
     size_t counts[GS_SECTION_COUNT];
 } gs_snapshot;
-
-/* State that a sampler's target keeps for itself, such as vectors on a device. Its length may vary.
- * `restore` is called once the other sections are restored, and must check `count`. */
-typedef struct {
-    void *context;
-    size_t (*measure)(void *context);
-    gs_status (*write)(void *context, double *numbers, gs_call *call);
-    gs_status (*restore)(void *context, const double *numbers, size_t count, gs_call *call);
-} gs_latent_section;
 
 /* Returns a snapshot with only its counts set. The caller then provides the arrays, and calls
  * gs_snapshot_write. */

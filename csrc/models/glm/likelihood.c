@@ -7,13 +7,14 @@
 
 #include "models/glm/ask.h"
 
-/* 1 / dispersion, times the weight unit (data/row_data.h). It turns a pass's totals into those of
- * the log-likelihood. */
-static gs_derivatives scaled_precision(const gs_glm *model, const double *standardized) {
-    gs_derivatives precision =
-        gs_precision(model->design.family, gs_glm_scalar_aux(model, standardized));
+gs_derivatives gs_glm_scaled_precision(const gs_glm *model, double aux) {
+    gs_derivatives precision = gs_precision(model->design.family, aux);
     double unit = model->row_data.weight_unit;
     return (gs_derivatives){precision.value * unit, precision.d1 * unit, precision.neg_d2 * unit};
+}
+
+static gs_derivatives scaled_precision(const gs_glm *model, const double *standardized) {
+    return gs_glm_scaled_precision(model, gs_glm_scalar_aux(model, standardized));
 }
 
 /* Converts a pass's totals in place to those of the log-likelihood. Returns the saturated term. */

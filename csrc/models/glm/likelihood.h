@@ -23,6 +23,10 @@ gs_status gs_glm_value_and_scores(const gs_glm *model, size_t count, const doubl
 gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_standardized,
                            const double *point, double *matrix, gs_call *call);
 
+/* 1 / dispersion, times the weight unit (data/row_data.h). It turns a pass's totals into those of
+ * the log-likelihood. */
+gs_derivatives gs_glm_scaled_precision(const gs_glm *model, double aux);
+
 /* Whether the observed information of the coefficients is always positive semi-definite. */
 bool gs_glm_is_concave(const gs_glm_design *design);
 

@@ -6,14 +6,7 @@
 #include "models/glm/likelihood.h"
 
 static gs_status check_input(const gs_mixed_input *in, gs_call *call) {
-    const gs_glm_design *design = &in->model->design;
-    if (design->storage != GS_FLOAT64 || design->family->distribution->is_quasi ||
-        gs_has_class_predictors(design->family))
-        return GS_FAIL(
-            call, GS_ERROR_VALUE,
-            "a mixed model needs double precision, a likelihood and one linear predictor");
-    if (design->rows > INT32_MAX)
-        return GS_FAIL(call, GS_ERROR_VALUE, "a mixed model takes up to %d rows", INT32_MAX);
+    GS_TRY(gs_check_mixed_model(in->model, call));
     if (in->is_restricted && !gs_is_linear_model(in->model))
         return GS_FAIL(call, GS_ERROR_VALUE, "REML needs a linear model");
     if (in->quadrature_points < 1 || in->quadrature_points > GS_MAX_QUADRATURE_POINTS)

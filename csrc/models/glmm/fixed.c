@@ -120,10 +120,6 @@ static gs_status store_factors(gs_store *scratch, gs_fixed *f, gs_call *call) {
     return GS_OK;
 }
 
-static size_t position_of(const gs_fixed *f, size_t column) {
-    return f->coordinates.position[gs_user_index(f, column)];
-}
-
 /* A column with a centre is constant, and moves the standardized constant. */
 static gs_status choose_sparse(gs_fixed *f, gs_arena *scratch, gs_call *call) {
     const gs_terms *terms = f->model->design.terms;
@@ -135,7 +131,7 @@ static gs_status choose_sparse(gs_fixed *f, gs_arena *scratch, gs_call *call) {
     for (size_t t = 0; terms && t < terms->count; t++)
         for (size_t k = 0; is_large(terms, &terms->terms[t]) && k < terms->terms[t].column_count;
              k++) {
-            size_t column = terms->terms[t].columns[k], position = position_of(f, column);
+            size_t column = terms->terms[t].columns[k], position = gs_column_position(f, column);
             if (position == GS_NO_INDEX || f->model->scaling[column].centre != 0)
                 continue;
             is_sparse[position] = true;
@@ -157,7 +153,7 @@ static gs_status store_fixed(gs_store *scratch, gs_fixed *f, const double *start
 }
 
 gs_status gs_fixed_init(gs_fixed *fixed, const gs_glm *model, const gs_grouping *z,
-                        const double *start, const bool *held, gs_call *call) {
+                        const double *start, gs_coordinate_options options, gs_call *call) {
     gs_fixed *f = fixed;
     *f = (gs_fixed){model, z, gs_store_on(z->store.device),
                     .dense_store = gs_store_on(z->store.device)};
@@ -165,8 +161,7 @@ gs_status gs_fixed_init(gs_fixed *fixed, const gs_glm *model, const gs_grouping 
     f->sparse_columns = gs_arena_alloc(arena, model->design.columns, sizeof(size_t));
     f->sparse_places = gs_arena_alloc(arena, model->design.columns, sizeof(size_t));
     f->standardized = gs_arena_doubles(arena, gs_glm_standardized_size(&model->design));
-    GS_TRY(gs_coordinates_init(&f->coordinates, model, (gs_coordinate_options){.left_out = held},
-                               arena, call));
+    GS_TRY(gs_coordinates_init(&f->coordinates, model, options, arena, call));
     f->count = f->coordinates.block_size;
     GS_RETURN_WITH_SCRATCH(z->store.device, store_fixed, f, start, call);
 }
@@ -183,7 +178,7 @@ static void add_optimizer_change(const gs_fixed *f, double multiple, const doubl
                                  double *sum) {
     size_t size = f->coordinates.size;
     for (size_t j = 0; j < f->sparse; j++)
-        sum[position_of(f, f->sparse_columns[j])] += multiple * change[j];
+        sum[gs_column_position(f, f->sparse_columns[j])] += multiple * change[j];
     for (size_t j = 0; j < f->dense; j++)
         gs_add_multiple(sum, multiple * change[f->sparse + j], f->directions + j * size, size);
 }
@@ -204,7 +199,8 @@ double gs_fixed_log_jacobian(const gs_fixed *fixed) {
     return sum;
 }
 
-static gs_status store_dense(gs_fixed *f, gs_call *call) {
+gs_status gs_store_dense_columns(gs_fixed *fixed, gs_call *call) {
+    gs_fixed *f = fixed;
     const gs_glm_design *design = &f->model->design;
     size_t block_size = design->columns + 1;
     gs_store_release(&f->dense_store);
@@ -263,7 +259,7 @@ static gs_status condition(gs_store *scratch, gs_fixed *f, gs_buffer weights, do
            *min_pivots = gs_arena_doubles(&scratch->arena, p);
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (int round = 0; round < MAX_ROUNDS; round++) {
-        GS_TRY(store_dense(f, call));
+        GS_TRY(gs_store_dense_columns(f, call));
         GS_TRY(gs_fixed_gram(f, weights, gram, call));
         for (size_t j = 0; j < p; j++)
             min_pivots[j] = gram[j * p + j] * (j < f->sparse ? min_sparse_share : min_dense_share);

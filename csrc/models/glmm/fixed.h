@@ -37,11 +37,14 @@ typedef struct {
     gs_buffer start;      /* its linear predictor, with the offset */
 } gs_fixed;
 
-/* `start` is a user vector, and the coefficients with `held` stay there. Release the struct even if
- * this fails. */
+/* `start` is a user vector, and the coefficients that the options leave out stay there. Release the
+ * struct even if this fails. */
 gs_status gs_fixed_init(gs_fixed *fixed, const gs_glm *model, const gs_grouping *z,
-                        const double *start, const bool *held, gs_call *call);
+                        const double *start, gs_coordinate_options options, gs_call *call);
 void gs_fixed_release(gs_fixed *fixed);
+
+/* Fills `x`, for the working coordinates as they are. At first each is one optimizer coordinate. */
+gs_status gs_store_dense_columns(gs_fixed *fixed, gs_call *call);
 
 /* Settles the working coordinates. Until then, `change` must be NULL below. `weights` is as the
  * `working` of pass.h, here and below. `gram` receives X'WX. */
@@ -69,6 +72,11 @@ static inline gs_row_columns gs_dense_columns(const gs_fixed *fixed) {
 /* The place of a column of X in a user vector. */
 static inline size_t gs_user_index(const gs_fixed *fixed, size_t column) {
     return column + fixed->model->intercept;
+}
+
+/* The place of a column of X in an optimizer vector, or GS_NO_INDEX. */
+static inline size_t gs_column_position(const gs_fixed *fixed, size_t column) {
+    return fixed->coordinates.position[gs_user_index(fixed, column)];
 }
 
 #endif

@@ -6,6 +6,18 @@
 
 #include "models/glm/passes/passes.h"
 
+gs_status gs_check_mixed_model(const gs_glm *model, gs_call *call) {
+    const gs_glm_design *design = &model->design;
+    if (design->storage != GS_FLOAT64 || design->family->distribution->is_quasi ||
+        gs_has_class_predictors(design->family))
+        return GS_FAIL(
+            call, GS_ERROR_VALUE,
+            "a mixed model needs double precision, a likelihood and one linear predictor");
+    if (design->rows > INT32_MAX)
+        return GS_FAIL(call, GS_ERROR_VALUE, "a mixed model takes up to %d rows", INT32_MAX);
+    return GS_OK;
+}
+
 static gs_status evaluate_start(gs_mixed_problem *p, gs_call *call) {
     double value;
     gs_glm_row_parameters(p->rows.design, p->fixed.standardized, 0, p->rows.row_parameters);
@@ -32,7 +44,8 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
                                 model->row_data.row_flags};
     GS_TRY(gs_grouping_init(&p->z, &groups, call));
     GS_TRY(gs_mixed_rows_init(&p->rows, model, &p->z, !is_linear, call));
-    GS_TRY(gs_fixed_init(&p->fixed, model, &p->z, input->start, input->held, call));
+    GS_TRY(gs_fixed_init(&p->fixed, model, &p->z, input->start,
+                         (gs_coordinate_options){.left_out = input->held}, call));
     GS_TRY(gs_mixed_aux_init(&p->aux, &p->fixed, input->held, &p->store.arena, call));
     GS_TRY(gs_covariance_init(&p->covariance, &p->z, is_linear ? 0 : p->fixed.count + p->aux.free,
                               &p->store.arena, call));

@@ -49,6 +49,9 @@ static inline bool gs_is_linear_model(const gs_glm *model) {
     return family->distribution->has_squared_error && family->link == GS_LINK_IDENTITY;
 }
 
+/* Fails if a model cannot be the fixed part of a mixed one. */
+gs_status gs_check_mixed_model(const gs_glm *model, gs_call *call);
+
 /* Stores the rows, and evaluates them at the start, with the `row_parameters` of that start and a
  * precision of 1. Release the problem even if this fails. */
 gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input, gs_call *call);

@@ -1,0 +1,36 @@
+/* Freezes the log-likelihood as a quadratic around the effects' mode, which defines the transport.
+ * All of it comes from passes over the rows, and nothing is factored. */
+#ifndef GS_MODELS_GLMM_SAMPLE_FREEZING_H
+#define GS_MODELS_GLMM_SAMPLE_FREEZING_H
+
+#include "models/glmm/sample/response.h"
+
+typedef struct {
+    gs_mixed_density *density;
+    gs_responder responder;
+    double *mode;        /* an effect each; the search starts here */
+    double *mode_scores; /* the scores' sums there */
+    double *mode_totals; /* and the gradient by the parameters, at a precision of 1 */
+    double *precisions;  /* each group's inverse covariance */
+    double *parameters, *roots, *gradient; /* scratch */
+} gs_freezer;
+
+/* The mode starts at 0. */
+gs_status gs_freezer_init(gs_freezer *freezer, gs_mixed_density *density, gs_store *store,
+                          gs_call *call);
+
+/* Finds the effects' mode at a point, and sets the anchor, H, b and the couplings to ancestors. */
+gs_status gs_freeze(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
+
+/* After that, at the same point, sets the couplings to the coefficients and cutpoints. It takes a
+ * solve for every GS_LANE_QUAD of them. */
+gs_status gs_couple_parameters(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
+
+/* Sets the mode to the transport's effects at a point, for z = 0. */
+gs_status gs_move_mode(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
+
+/* Writes a positive semi-definite stand-in for minus the Hessian by the parameters, at z = 0. */
+gs_status gs_parameter_curvature(gs_freezer *freezer, gs_mixed_point point, double *matrix,
+                                 gs_call *call);
+
+#endif

@@ -1,0 +1,65 @@
+/* A mixed model's rows as its sampler reads them, and the pass over them (kernels/glmm/rows.h).
+ *
+ * A pass reads the coefficients and the effects from a table of lanes. It leaves there the sums of
+ * the scores for each effect, and sends the fixed part's gradient back with the results. All are at
+ * a dispersion of 1, and with the rows' scaled weights. */
+#ifndef GS_MODELS_GLMM_SAMPLE_ROWS_H
+#define GS_MODELS_GLMM_SAMPLE_ROWS_H
+
+#include "design/lanes.h"
+#include "kernels/glmm/rows.h"
+#include "models/glm/model.h"
+
+/* A zeroed struct may be released. packing.h fills it. */
+typedef struct {
+    const gs_glm *model;
+    gs_lanes *lanes;
+    gs_store store;
+    gs_rows_job job;
+    gs_buffer x, indices, values, y, trials, weights, offset, kept_weights;
+
+    /* A *parameter vector* is in optimizer coordinates, with aux. `to_inputs` maps it to the
+     * constant, a coefficient for each column of `x`, and an effect for each level of a large fixed
+     * factor. */
+    gs_sparse to_inputs;
+    size_t levels;
+
+    /* The product sums the scores by effect. It then fills `level_sums`: the scores by fixed level,
+     * and with aux, its scores by class and then the scores by class. */
+    gs_lane_product sum_by_level;
+    gs_lane_sums level_sums;
+
+    double *scratch;      /* for to_inputs' outputs, and a standardized vector */
+    double *running_sums; /* on the CPU, each thread's */
+} gs_sampled_rows;
+
+/* Sets a lane's inputs to a parameter vector. */
+void gs_set_parameters(const gs_sampled_rows *rows, size_t lane, const double *parameters);
+
+/* `kind` is GS_SCORE_PASS, or another of kernels/glmm/rows.h. */
+gs_status gs_pass_rows(const gs_sampled_rows *rows, uint32_t kind, gs_call *call);
+
+/* Once the results are received, returns minus half a lane's deviance, and writes its gradient. */
+double gs_read_totals(const gs_sampled_rows *rows, size_t lane, double *gradient);
+
+/* The classes by which aux's scores are summed: 0 without aux in the deviance, and 1 for a shape.
+ */
+static inline size_t gs_aux_classes(const gs_glm_design *design) {
+    return gs_has_aux_in_deviance(design->family) ? 1 : gs_glm_classes(design);
+}
+
+/* The number of work-groups or tasks that share the rows. */
+size_t gs_row_task_count(const gs_device *device, size_t rows);
+
+/* The doubles that a thread needs for its running sums. */
+static inline size_t gs_running_count(const gs_rows_job *job) {
+    return GS_LANE_QUAD * (GS_COLUMN_TOTALS + (size_t)job->columns) * 8;
+}
+
+typedef struct {
+    /* Runs one task on the CPU, for GS_LANE_QUAD lanes from `first_lane` on. */
+    void (*run)(const gs_sampled_rows *rows, uint32_t kind, uint32_t task, uint32_t first_lane,
+                double *running_sums);
+} gs_sampled_loops;
+
+#endif
