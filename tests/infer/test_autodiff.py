@@ -16,9 +16,15 @@ from gpustat._glm import storage
 from gpustat._glm.autodiff.likelihood import Likelihood
 from tests.support import mixed_fits
 from tests.support.common import run_python
-from tests.support.glm import ALL_ROW_DATA, KINDS, derivatives, policies, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, derivatives, policies, simulate
 
-LIKELIHOODS = [kind for kind in KINDS if not kind.startswith("tweedie")]
+LIKELIHOODS = [
+    pytest.param(
+        kind, marks=() if kind in [*DEFAULT_KINDS, "gamma-inverse"] else pytest.mark.thorough
+    )
+    for kind in KINDS
+    if not kind.startswith("tweedie")
+]
 CLOSE = {"rtol": 1e-11, "atol": 1e-10}
 PYTHON_MODE = pytensor.compile.Mode("py", "fast_compile")  # no C compiler
 
