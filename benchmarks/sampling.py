@@ -1,87 +1,128 @@
-"""NUTS on the standard problem, as effective draws a second: the smaller of bulk and tail ESS."""
+"""The posterior of the standard problem, as effective draws a second, beside NumPyro.
 
-from collections.abc import Callable
+The effective size is the least of the coefficients' bulk and tail sizes. A time runs from the
+DataFrame to the draws, warm-up included, and leaves out compiling.
+
+`python -m benchmarks.sampling` runs chosen variants of NumPyro, at any size.
+"""
+
+import argparse
+import os
+from collections.abc import Sequence
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from arviz_stats.base import array_stats
+import pandas as pd
 
 import gpustat as gs
-from benchmarks import measure, moments, problem
-from benchmarks.problem import Floats
+from benchmarks import measure, moments, problem, samplers
+from benchmarks.problem import CHAINS, COLUMNS, DRAWS, ROWS, Floats
 
 RUNS = 3  # a tail ESS moves by a tenth or more with the seed
+NAMES = ["Intercept", *(f"x{j + 1}" for j in range(COLUMNS))]
 
 
-def sample(X: Floats, y: Floats, device: gs.Device, seed: int) -> Floats:
-    """Do the whole job from host arrays: the upload, the warm-up, the draws and their checks."""
+class Variant(NamedTuple):
+    """One way to run NumPyro."""
+
+    chains: str  # one of samplers.CHAIN_METHODS
+    mass: str  # "diagonal" or "dense"
+    warmup: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Variant":
+        """Read the fields, joined by commas."""
+        chains, mass, warmup = text.split(",")
+        if chains not in samplers.CHAIN_METHODS or mass not in ("diagonal", "dense"):
+            raise ValueError(text)
+        return cls(chains, mass, int(warmup))
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+# NumPyro's usual warm-up, and one that is just long enough. A dense mass matrix takes more steps.
+VARIANTS = {
+    "cpu": [Variant("threads", "diagonal", 200)],
+    "gpu": [Variant("vectorised", "diagonal", 1000), Variant("vectorised", "diagonal", 200)],
+}
+
+
+def sample(X: Floats | pd.DataFrame, y: Floats, device: gs.Device, seed: int) -> gs.Posterior:
+    """Do the whole job from the host: the upload, the warm-up, the draws and their checks."""
     model = gs.GLM(X, y, "binomial", device=device)
     prior = gs.priors.Normal(0, 1)
-    return model.sample(
-        problem.DRAWS, chains=problem.CHAINS, prior=prior, seed=seed, progress=False
-    ).draws
+    return model.sample(DRAWS, chains=CHAINS, prior=prior, seed=seed, progress=False)
 
 
-def _numpyro(jax: ModuleType, X: Floats, y: Floats) -> Callable[[int], Floats]:
+def _gpustat(X: pd.DataFrame, y: Floats, device: gs.Device, runs: int) -> tuple[Floats, float]:
+    def draw(seed: int) -> tuple[Floats, float]:
+        posterior = sample(X, y, device, seed)
+        return posterior.draws, posterior.stats["n_steps"].mean()
+
+    measure.row("gpustat, first call", measure.duration(measure.timed(partial(draw, 0))[0]))
+    return samplers.rate("gpustat", draw, runs, NAMES)
+
+
+def _numpyro(jax: ModuleType, X: pd.DataFrame, y: Floats, variant: Variant) -> samplers.Sampler:
     import numpyro
     from numpyro import distributions
-    from numpyro.infer import MCMC, NUTS
 
-    def model(X: Any, y: Any) -> None:
-        params = numpyro.sample("params", distributions.Normal(0, 1).expand([X.shape[1] + 1]))
-        numpyro.sample("y", distributions.Bernoulli(logits=params[0] + X @ params[1:]), obs=y)
+    def model(rows: tuple[Any, Any]) -> None:
+        columns, y = rows
+        params = numpyro.sample("params", distributions.Normal(0, 1).expand([len(NAMES)]))
+        eta = params[0] + params[1:] @ columns
+        numpyro.factor("y", samplers.bernoulli_log_likelihood(jax, y, eta))
 
-    mcmc = MCMC(
-        NUTS(model),
-        num_warmup=1000,
-        num_samples=problem.DRAWS,
-        num_chains=problem.CHAINS,
-        chain_method="vectorized",
-        progress_bar=False,
+    return samplers.compile_nuts(
+        jax,
+        model,
+        lambda: (np.ascontiguousarray(X.T), y),
+        ["params"],
+        variant.chains,
+        variant.warmup,
+        DRAWS,
+        dense_mass=variant.mass == "dense",
     )
-    data = jax.device_put((X, y))
-
-    def draw(seed: int) -> Floats:
-        mcmc.run(jax.random.key(seed), *data)
-        return np.asarray(mcmc.get_samples(group_by_chain=True)["params"])
-
-    return draw
 
 
-def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, float]:
-    """Time the calls after the first. Return the last draws, and the median ESS a second."""
-    first, _ = measure.timed(partial(draw, 0))
-    runs = []
-    for seed in range(1, RUNS + 1):
-        seconds, draws = measure.timed(partial(draw, seed))
-        bulk = array_stats.ess(draws, 0, 1, method="bulk").min()
-        tail = array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)).min()
-        runs.append((seconds, bulk, tail, min(bulk, tail) / seconds))
-    seconds, bulk, tail, rate = np.median(runs, axis=0)
-    rates = [run[-1] for run in runs]
-    measure.row(
-        name,
-        measure.duration(seconds),
-        f"ESS {bulk:,.0f} bulk, {tail:,.0f} tail; the smaller, {rate:,.0f} a second "
-        f"({min(rates):,.0f} to {max(rates):,.0f}); first call {measure.duration(first)}",
-    )
-    return draws, rate
-
-
-def _check_agreement(ours: Floats, theirs: Floats) -> None:
-    for estimate in (moments.mean, moments.variance):
-        values, errors = zip(estimate(ours), estimate(theirs), strict=True)
-        measure.check_agreement("NumPyro", *values, 4.5 * np.hypot(*errors))
-
-
-def run(device: gs.Device) -> None:
+def run(
+    device: gs.Device, rows: int = ROWS, runs: int = RUNS, variants: Sequence[Variant] | None = None
+) -> None:
     """Time both samplers, and compare their posteriors."""
-    print(f"sample, {problem.CHAINS} chains of {problem.DRAWS:,} draws, warm-up included, float64")
-    X, y = problem.make_data()
-    ours, our_rate = _report("gpustat", lambda seed: sample(X, y, device, seed))
-    if measure.is_installed("numpyro") and (jax := measure.jax_on(device)):
-        theirs, their_rate = _report("NumPyro, vectorised chains", _numpyro(jax, X, y))
-        _check_agreement(ours, theirs)
-        measure.row("gpustat's ESS a second over NumPyro's", f"{our_rate / their_rate:.1f}x")
+    print(f"logistic posterior, {rows:,} rows, {CHAINS} chains of {DRAWS:,} draws, float64")
+    matrix, y = problem.make_data(rows)
+    X = pd.DataFrame(matrix, columns=NAMES[1:])
+    ours, our_rate = _gpustat(X, y, device, runs)
+    variants = VARIANTS[device.kind] if variants is None else variants
+    if not (variants and measure.is_installed("numpyro") and (jax := measure.jax_on(device))):
+        return
+    for variant in variants:
+        draw = _numpyro(jax, X, y, variant)
+        theirs, their_rate = samplers.rate(f"NumPyro, {variant}", draw, runs, NAMES)
+        measure.row("gpustat's ESS a second over that", f"{our_rate / their_rate:.1f}x")
+        moments.check_agreement("NumPyro", ours, theirs)
+
+
+def main() -> None:
+    """Run the variants that the command line names."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sampling", description=__doc__)
+    parser.add_argument("--device", help="by default, the fastest device")
+    parser.add_argument("--rows", type=int, default=ROWS)
+    parser.add_argument("--runs", type=int, default=RUNS, help="of each sampler")
+    parser.add_argument(
+        "--variants", nargs="*", type=Variant.parse, help="NumPyro's, such as threads,dense,200"
+    )
+    arguments = vars(parser.parse_args())
+    # JAX would take three quarters of the GPU's memory at once.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    spec = arguments.pop("device")
+    device = gs.device(spec) if spec else gs.devices()[0]
+    print(f"Device: {device}")
+    run(device, **arguments)
+
+
+if __name__ == "__main__":
+    main()
