@@ -41,6 +41,9 @@ PRIOR_FLAT: Final[int]
 PRIOR_NORMAL: Final[int]
 PRIOR_STUDENT: Final[int]
 PRIOR_GAMMA: Final[int]
+PRIOR_LAPLACE: Final[int]
+PRIOR_BETA: Final[int]
+PRIOR_HORSESHOE: Final[int]
 CAR_RW1: Final[int]
 CAR_RW2: Final[int]
 CAR_GRAPH: Final[int]
@@ -321,6 +324,15 @@ class Facts(TypedDict):
     streams_from_file: bool
     has_terms: bool  # some columns are stored as codes or as a sparse matrix
 
+# (kind, loc, scale, shape, is_positive, applies at the means of the columns, second shape)
+EncodedPrior: TypeAlias = tuple[int, float, float, float, bool, bool, float]
+# The fields of gs_horseshoe_prior.
+EncodedHorseshoe: TypeAlias = tuple[float, float, float, float, float, bool]
+# A prior for each parameter, and then the horseshoe if any of them is a member.
+EncodedGLMPriors: TypeAlias = tuple[EncodedPrior | EncodedHorseshoe, ...]
+# A prior for each sd, LKJ's eta, and either no more priors or one for each correlation.
+EncodedBlock: TypeAlias = tuple[tuple[EncodedPrior, ...], float, tuple[EncodedPrior, ...]]
+
 @final
 class Sampler:
     # Runs for about `seconds`, and returns the numbers of transitions and divergences so far.
@@ -466,11 +478,10 @@ class GLMCore:
         self, ignores_range: bool = False, /
     ) -> list[tuple[int, float, float, bool]]: ...
     # Returns the sampler, or None if the posterior is improper; each parameter's COEF_ status; and
-    # the error from rounding, in standard deviations. A prior is
-    # (kind, loc, scale, shape, is_positive, applies at the means of the columns).
+    # the error from rounding, in standard deviations.
     def start_sampler(
         self,
-        priors: tuple[tuple[int, float, float, float, bool, bool], ...],
+        priors: EncodedGLMPriors,
         chains: int,
         tune: int,
         draws: int,
@@ -898,6 +909,15 @@ def row_products(
 def quadratic_forms(
     rows: int, terms: tuple[_RowTerm, ...], matrix: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
+
+# Returns gs_glm_link_unit, gs_glm_null_error, and rows of the columns' means and of their units.
+def prior_scales(core: GLMCore, /) -> tuple[float, float, NDArray[np.float64]]: ...
+
+# For each row of `theta` (csrc/infer/prior/covariance.h), returns the covariance's Cholesky factor,
+# the sds followed by the correlations, and the log prior.
+def block_covariances(
+    block: EncodedBlock, theta: NDArray[np.float64], /
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
 
 # Whether a lasso fit is quicker without a matrix of curvature.
 def prefers_matrix_free(core: GLMCore, /) -> bool: ...

@@ -87,7 +87,7 @@ PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 extern PyMethodDef gs_py_predict_functions[], gs_py_absorb_functions[], gs_py_lasso_functions[],
     gs_py_cluster_functions[];
 
-/* --- sampler.c --- */
+/* --- priors.c and sampler.c --- */
 PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments);
 PyObject *gs_py_start_sampler(PyObject *self, PyObject *arguments, PyObject *keywords);
 

@@ -9,6 +9,7 @@
 #include "models/glm/fit/fit.h"
 #include "models/glmm/problem.h"
 #include "python/car.h"
+#include "python/priors.h"
 #include "python/threads.h"
 
 void gs_py_free(PyObject *object) {
@@ -67,6 +68,9 @@ static bool add_constants(PyObject *module) {
                      {"PRIOR_NORMAL", GS_PRIOR_NORMAL},
                      {"PRIOR_STUDENT", GS_PRIOR_STUDENT},
                      {"PRIOR_GAMMA", GS_PRIOR_GAMMA},
+                     {"PRIOR_LAPLACE", GS_PRIOR_LAPLACE},
+                     {"PRIOR_BETA", GS_PRIOR_BETA},
+                     {"PRIOR_HORSESHOE", GS_PRIOR_HORSESHOE},
                      {"CAR_RW1", GS_CAR_RW1},
                      {"CAR_RW2", GS_CAR_RW2},
                      {"CAR_GRAPH", GS_CAR_GRAPH},
@@ -129,6 +133,7 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_predict_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_absorb_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_lasso_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_prior_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_id_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_cluster_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_sparse_functions) == 0 &&

@@ -124,6 +124,29 @@ bool gs_py_read_covariance_priors(PyObject *tuple, size_t count, const size_t *s
     return *priors != NULL;
 }
 
+PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
+    int ignores_range = false;
+    if (!PyArg_ParseTuple(arguments, "|p", &ignores_range))
+        return NULL;
+    const gs_glm *model = gs_py_model(self);
+    size_t size = gs_glm_size(model);
+    gs_arena arena = {0};
+    gs_prior *priors = gs_arena_alloc(&arena, size, sizeof *priors);
+    if (!priors)
+        return PyErr_NoMemory();
+    gs_glm_default_priors(model, ignores_range, priors);
+    PyObject *list = PyList_New((Py_ssize_t)size);
+    for (size_t i = 0; list && i < size; i++) {
+        PyObject *item =
+            Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location, priors[i].scale,
+                          PyBool_FromLong(gs_glm_is_intercept(model, i)));
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(list);
+    }
+    gs_arena_free(&arena);
+    return list;
+}
+
 static PyObject *prior_scales(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     PyObject *core;

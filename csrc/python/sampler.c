@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "infer/mcmc/snapshot.h"
 #include "models/glm/posterior.h"
+#include "python/priors.h"
 
 typedef struct {
     PyObject_HEAD
@@ -20,57 +21,6 @@ static void deallocate(PyObject *object) {
     Py_XDECREF(self->draws);
     Py_XDECREF(self->stats);
     gs_py_free(object);
-}
-
-PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
-    int ignores_range = false;
-    if (!PyArg_ParseTuple(arguments, "|p", &ignores_range))
-        return NULL;
-    const gs_glm *model = gs_py_model(self);
-    size_t size = gs_glm_size(model);
-    gs_arena arena = {0};
-    gs_prior *priors = gs_arena_alloc(&arena, size, sizeof *priors);
-    if (!priors)
-        return PyErr_NoMemory();
-    gs_glm_default_priors(model, ignores_range, priors);
-    PyObject *list = PyList_New((Py_ssize_t)size);
-    for (size_t i = 0; list && i < size; i++) {
-        PyObject *item =
-            Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location, priors[i].scale,
-                          PyBool_FromLong(gs_glm_is_intercept(model, i)));
-        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
-            Py_CLEAR(list);
-    }
-    gs_arena_free(&arena);
-    return list;
-}
-
-/* Reads a tuple with (kind, location, scale, shape, is_positive, at_means) for each parameter. */
-static bool read_priors(const gs_glm *model, PyObject *prior_tuple, gs_arena *arena,
-                        gs_glm_priors *result) {
-    size_t count = gs_glm_size(model);
-    gs_prior *priors = gs_arena_alloc(arena, count, sizeof *priors);
-    bool *at_means = gs_arena_alloc(arena, count, sizeof *at_means);
-    if (!at_means) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GetItem(prior_tuple, (Py_ssize_t)i);
-        int kind, is_positive, is_at_means;
-        if (!item || !PyArg_Parse(item, "(idddpp)", &kind, &priors[i].location, &priors[i].scale,
-                                  &priors[i].shape, &is_positive, &is_at_means))
-            return false;
-        if (kind < 0 || kind > GS_PRIOR_GAMMA) {
-            PyErr_SetString(PyExc_ValueError, "a prior's kind is out of range");
-            return false;
-        }
-        priors[i].kind = (gs_prior_kind)kind;
-        priors[i].is_positive = is_positive;
-        at_means[i] = is_at_means && gs_glm_is_intercept(model, i);
-    }
-    *result = (gs_glm_priors){priors, at_means};
-    return true;
 }
 
 static bool allocate_results(sampler_object *self, size_t size,
@@ -115,9 +65,9 @@ static bool start(sampler_object *self, PyObject *arguments, PyObject *keywords,
                                           .may_end_warmup_early = may_end_warmup_early,
                                           .needs_trees = needs_trees};
     gs_glm_priors priors;
-    if (!read_priors(model, prior_tuple, &self->arena, &priors) ||
+    if (!gs_py_read_glm_priors(model, prior_tuple, &self->arena, &priors) ||
         !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)) ||
-        !allocate_results(self, gs_glm_size(model), &sampler_options))
+        !allocate_results(self, gs_glm_draw_size(model, priors), &sampler_options))
         return false;
     gs_py_call call;
     gs_status status =

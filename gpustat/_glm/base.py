@@ -501,6 +501,12 @@ class Model(ABC, Generic[_RowArray]):
         settings = runs.Settings.read(chains, tune, draws, target_accept)
         progress = arguments.flag(progress, "progress")
         run = sampling.sample(self._packed(), prior, settings, seed, progress, checkpoint)
-        posterior = self._posterior_type(self._predictor, *run, self)
+        posterior = self._posterior_of(run)
         warn_if_unreliable(posterior)
         return posterior
+
+    def _posterior_of(self, run: sampling.Run) -> Posterior:
+        spec, draws, stats, priors, seed = run
+        return self._posterior_type(
+            self._predictor, spec, draws, stats, priors.descriptions, seed, self, priors.names
+        )

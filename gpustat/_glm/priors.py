@@ -2,66 +2,126 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpustat import _core
-from gpustat._base.names import quote
+from gpustat._base.names import free_name, quote
+from gpustat._glm import prior_keys
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
-from gpustat.priors import Exponential, Flat, HalfCauchy, Normal, Prior
+from gpustat._glm.prior_keys import PriorArgument as PriorArgument
+from gpustat.priors import (
+    LKJ,
+    Beta,
+    Exponential,
+    Flat,
+    HalfCauchy,
+    HalfStudentT,
+    Horseshoe,
+    Normal,
+    Prior,
+)
 
 if TYPE_CHECKING:
-    from gpustat._core import GLMCore
+    from gpustat._core import EncodedGLMPriors, GLMCore
 
-PriorArgument: TypeAlias = Prior | Mapping[str, Prior] | None
-
-# The core's form: (kind, loc, scale, shape, is_positive, applies at the means of the columns).
-EncodedPrior: TypeAlias = tuple[int, float, float, float, bool, bool]
+_DEFAULT_PAR_RATIO = 0.1
 
 
-def _keys_by_parameter(predictor: Predictor) -> list[tuple[str, ...]]:
-    """List, for each parameter, the keys of `prior` that apply to it, the most specific first."""
-    family = predictor.family
-    coef_keys: list[tuple[str, ...]] = [("Intercept",)] * predictor.intercept
-    coef_keys += [(name, "coef") for name in predictor.columns]
-    group_keys = coef_keys * family.predictors
-    group_keys += [("cutpoints",)] * family.cuts + [()] * family.has_scalar_aux
-    return [(name, *keys) for name, keys in zip(predictor.names, group_keys, strict=True)]
+class ScaledHorseshoe(NamedTuple):
+    """A horseshoe that has been scaled to a model: the fields of ``gs_horseshoe_prior``."""
+
+    local_df: float
+    global_df: float
+    global_scale: float
+    slab_df: float
+    slab_scale: float
+    follows_sigma: bool
+
+    def describe(self) -> list[str]:
+        """Describe the priors of the global scale and of the slab's."""
+        tau = str(HalfStudentT(self.global_df, self.global_scale)) + " * sigma" * self.follows_sigma
+        shape = self.slab_df / 2
+        return [tau, f"sqrt(InverseGamma({shape:.4g}, {shape * self.slab_scale**2:.4g}))"]
 
 
-def chosen_by_user(predictor: Predictor, prior: PriorArgument) -> list[Prior | None]:
-    """Return the prior that the user chose for each parameter, or None for the default."""
-    if prior is None or isinstance(prior, Prior):
-        coef_count = len(predictor.coef_names) * predictor.family.predictors
-        return [prior] * coef_count + [None] * (len(predictor.names) - coef_count)
-    if not isinstance(prior, Mapping):
-        raise TypeError(
-            f"prior must be a distribution such as gpustat.priors.Normal(0, 1), or a dict of "
-            f"them, not {prior!r}"
-        )
-    keys_by_parameter = _keys_by_parameter(predictor)
-    groups = ["coef", *["cutpoints"] * bool(predictor.family.cuts)]
-    valid_keys = {*groups, *(key for keys in keys_by_parameter for key in keys)}
-    if unknown := sorted(set(prior) - valid_keys, key=str):
-        raise ValueError(
-            f"prior names {quote(unknown)}, but its keys must be {quote(groups)} "
-            f"or parameters: {quote(predictor.names)}"
-        )
-    for key, value in prior.items():
-        if key in groups and key in predictor.columns:
-            raise ValueError(
-                f"the prior key {key!r} means a whole group; rename the column {key!r}"
-            )
-        if not isinstance(value, Prior):
-            raise TypeError(f"prior[{key!r}] must come from gpustat.priors, not {value!r}")
-    return [next((prior[key] for key in keys if key in prior), None) for keys in keys_by_parameter]
+@dataclasses.dataclass(frozen=True)
+class Resolved:
+    """The priors of all of a GLM's parameters."""
+
+    predictor: Predictor
+    priors: list[Prior]
+    at_means: list[bool]  # the prior is for the value that the parameter has if X is centred
+    horseshoe: ScaledHorseshoe | None
+    units: dict[int, float]  # the position of each member of the horseshoe, and its unit
+
+    @property
+    def encoded(self) -> EncodedGLMPriors:
+        """The form that the core takes."""
+        encoded = [
+            prior._encode()._replace(at_means=at_means)
+            for prior, at_means in zip(self.priors, self.at_means, strict=True)
+        ]
+        for k, unit in self.units.items():
+            encoded[k] = encoded[k]._replace(scale=unit)
+        return (*encoded, self.horseshoe) if self.horseshoe else tuple(encoded)
+
+    @property
+    def scale_names(self) -> list[str]:
+        """The names of the scales that follow the parameters in a draw."""
+        names = ["hs_global", "hs_slab"] if self.horseshoe else []
+        return [free_name(name, self.predictor.names) for name in names]
+
+    @property
+    def names(self) -> list[str]:
+        """The names of all the numbers in a draw."""
+        return [*self.predictor.names, *self.scale_names]
+
+    @property
+    def descriptions(self) -> list[str]:
+        """The prior of each of `names`, for the summary."""
+        has_slopes = len(self.predictor.coef_names) > (not self.predictor.family.has_cutpoints)
+        texts = [
+            str(prior) + " at mean X" * (at_means and has_slopes)
+            for prior, at_means in zip(self.priors, self.at_means, strict=True)
+        ]
+        return texts + (self.horseshoe.describe() if self.horseshoe else [])
+
+
+def _choices(predictor: Predictor, priors: Mapping[str, Prior]) -> list[Prior | None]:
+    return [prior_keys.choose(priors, keys) for keys in prior_keys.glm_keys(predictor)]
+
+
+def _read(predictor: Predictor, prior: PriorArgument) -> list[Prior | None]:
+    return _choices(predictor, prior_keys.read(predictor, prior))
+
+
+def identity(predictor: Predictor, prior: PriorArgument) -> list[list[Any] | None]:
+    """Describe the user's choice for each parameter in plain values, for a checkpoint."""
+    return [choice and choice._identity() for choice in _read(predictor, prior)]
 
 
 def _decode_default(kind: int, loc: float, scale: float) -> Prior:
     if kind == _core.PRIOR_GAMMA:
         return Exponential(1 / scale)
     return HalfCauchy(scale) if kind == _core.PRIOR_STUDENT else Normal(loc, scale)
+
+
+def check_suits(prior: Prior | None, name: str, is_coefficient: bool = False) -> None:
+    """Refuse a prior that is only for other kinds of parameter. `name` is not a correlation."""
+    if isinstance(prior, LKJ):
+        raise ValueError(
+            f"{prior} is a prior for the correlations of a mixed model's random effects, under a "
+            f"key such as 'cor', and not for {name!r}"
+        )
+    if isinstance(prior, Horseshoe) and not is_coefficient:
+        raise ValueError(
+            f"Horseshoe is a prior for the coefficients of columns, under a key such as 'coef', "
+            f"and not for {name!r}"
+        )
 
 
 def _check_aux_and_cutpoints(family: Family, priors: list[Prior], empty_class: int) -> None:
@@ -73,6 +133,8 @@ def _check_aux_and_cutpoints(family: Family, priors: list[Prior], empty_class: i
             f"{family.aux_limit.name} family"
         )
     cut_priors = priors[len(priors) - family.cuts :]
+    if any(isinstance(prior, Beta) for prior in cut_priors):
+        raise ValueError("a cutpoint cannot have a Beta prior, as cutpoints have no upper bound")
     is_positive = [prior._encode().is_positive for prior in cut_priors]
     if any(is_positive) and not is_positive[0]:
         raise ValueError("a cutpoint's prior may be for positive values only if the first one's is")
@@ -84,22 +146,74 @@ def _check_aux_and_cutpoints(family: Family, priors: list[Prior], empty_class: i
         )
 
 
+def _par_ratio(prior: Horseshoe, count: int) -> float:
+    """Give the expected ratio of non-zero members to zero ones."""
+    if prior.expected_nonzero is None:
+        return prior.par_ratio or _DEFAULT_PAR_RATIO
+    if prior.expected_nonzero >= count:
+        raise ValueError(
+            f"expected_nonzero must be below the number of coefficients that have the horseshoe, "
+            f"which is {count}, not {prior.expected_nonzero:g}"
+        )
+    return prior.expected_nonzero / (count - prior.expected_nonzero)
+
+
+def _scale_horseshoe(
+    predictor: Predictor, core: GLMCore, members: Mapping[int, Horseshoe]
+) -> tuple[ScaledHorseshoe, dict[int, float]]:
+    """Scale the horseshoe to the data, and find the unit of each member."""
+    prior, *others = dict.fromkeys(members.values())
+    if others:
+        raise ValueError(
+            f"a model can have only one horseshoe, as its coefficients share a global scale, but "
+            f"prior has {quote(map(str, [prior, *others]))}"
+        )
+    link_unit, null_error, (_, column_units) = _core.prior_scales(core)
+    follows_sigma = prior.autoscale and predictor.family.is_least_squares
+    unit = link_unit if prior.autoscale else 1.0
+    if prior.scale_global is not None:
+        global_scale = prior.scale_global * (1 if follows_sigma else unit)
+    elif prior.autoscale:
+        global_scale = _par_ratio(prior, len(members)) * null_error
+    else:
+        global_scale = _par_ratio(prior, len(members)) / math.sqrt(core.facts()["observations"])
+    scaled = ScaledHorseshoe(
+        prior.df,
+        prior.df_global,
+        global_scale,
+        prior.df_slab,
+        prior.scale_slab * unit,
+        follows_sigma,
+    )
+    columns = {k: k % len(predictor.coef_names) - predictor.intercept for k in members}
+    return scaled, {k: 1 / column_units[j] if prior.autoscale else 1.0 for k, j in columns.items()}
+
+
+def resolve_keys(
+    predictor: Predictor, core: GLMCore, chosen: Mapping[str, Prior], is_version_1: bool = False
+) -> Resolved:
+    """Do the work of `resolve`, for a dict that `prior_keys.read` has checked."""
+    coef_count = len(predictor.coef_names) * predictor.family.predictors
+    defaults, priors, at_means = core.default_priors(is_version_1), [], []
+    for k, choice in enumerate(_choices(predictor, chosen)):
+        kind, loc, scale, is_intercept = defaults[k]
+        is_column = k < coef_count and not is_intercept
+        if isinstance(choice, Horseshoe) and k < coef_count and choice is chosen.get("coef"):
+            choice = choice if is_column else None  # an intercept is not shrunk with the others
+        check_suits(choice, predictor.names[k], is_column)
+        priors.append(choice or _decode_default(kind, loc, scale))
+        at_means.append(is_intercept and choice is None)
+    _check_aux_and_cutpoints(predictor.family, priors, core.facts()["empty_class"])
+    members = {k: prior for k, prior in enumerate(priors) if isinstance(prior, Horseshoe)}
+    horseshoe, units = _scale_horseshoe(predictor, core, members) if members else (None, {})
+    return Resolved(predictor, priors, at_means, horseshoe, units)
+
+
 def resolve(
     predictor: Predictor, core: GLMCore, prior: PriorArgument, is_version_1: bool = False
-) -> tuple[tuple[EncodedPrior, ...], list[str]]:
-    """Return each parameter's prior, encoded for the core and described for the summary.
+) -> Resolved:
+    """Check the user's argument, and give each parameter its prior.
 
     `is_version_1` selects the default priors of format version 1, to finish an old checkpoint.
     """
-    family, defaults = predictor.family, core.default_priors(is_version_1)
-    has_slopes = len(predictor.coef_names) > (not family.has_cutpoints)
-    encoded, descriptions, priors = [], [], []
-    for choice, default in zip(chosen_by_user(predictor, prior), defaults, strict=True):
-        kind, loc, scale, is_intercept = default
-        priors.append(choice or _decode_default(kind, loc, scale))
-        # The default prior of an intercept or a cutpoint is on its value at the columns' means.
-        at_means = is_intercept and choice is None
-        encoded.append((*priors[-1]._encode(), at_means))
-        descriptions.append(str(priors[-1]) + " at mean X" * (at_means and has_slopes))
-    _check_aux_and_cutpoints(family, priors, core.facts()["empty_class"])
-    return tuple(encoded), descriptions
+    return resolve_keys(predictor, core, prior_keys.read(predictor, prior), is_version_1)

@@ -37,7 +37,7 @@ class Run(NamedTuple):
     device_spec: str
     draws: FloatArray
     stats: dict[str, FloatArray]
-    prior_descriptions: list[str]
+    priors: priors.Resolved
     seed: int
 
 
@@ -119,12 +119,9 @@ def identity(model: PackedModel) -> dict[str, Any]:
 
 def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict[str, Any]:
     """Add the prior to the description of the target's rows."""
-    predictor = model.predictor
     return {
         **_describe_rows(model, target),
-        "prior": [
-            choice and list(choice._encode()) for choice in priors.chosen_by_user(predictor, prior)
-        ],
+        "prior": priors.identity(model.predictor, prior),
         **({} if target.is_version_1 else {_PRIORS_VERSION_KEY: 2}),
     }
 
@@ -174,13 +171,13 @@ def sample(
         seed,
         migrate,
     )
-    encoded, descriptions = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
+    resolved = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
     arguments = {
-        "priors": encoded,
+        "priors": resolved.encoded,
         **settings.core_arguments(checkpoint.seed),
         "needs_trees": target.is_version_1,
     }
     sampler, device_spec = _start_sampler(model, target, arguments)
     _split_flat_state(checkpoint, settings, len(model.predictor.names))
     runs.run(sampler, settings, checkpoint, device_spec, shows_progress, {})
-    return Run(device_spec, *sampler.results(), descriptions, checkpoint.seed)
+    return Run(device_spec, *sampler.results(), resolved, checkpoint.seed)

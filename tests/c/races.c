@@ -162,8 +162,8 @@ static gs_status sample_glm(double *answer, gs_call *call) {
     gs_coef_status coef_status[SIZE] = {0};
     gs_arena arena = {0};
     gs_sampler *sampler;
-    GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means}, &settings, &arena,
-                                &sampler, coef_status, &(double){0}, call));
+    GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means, NULL}, &settings,
+                                &arena, &sampler, coef_status, &(double){0}, call));
     GS_TRY(gs_sampler_run(sampler, INFINITY, call));
     gs_arena_free(&arena);
     return GS_OK;

@@ -135,8 +135,9 @@ static void check_inference(gs_device *device) {
     gs_sampler_options sampler_options = {CHAINS,       100,   DRAWS, 0.8,  1,
                                           &draws[0][0], stats, false, false};
     gs_sampler *sampler;
-    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &sampler_options,
-                                 &p.arena, &sampler, coef_status, &(double){0}, &record));
+    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means, NULL},
+                                 &sampler_options, &p.arena, &sampler, coef_status, &(double){0},
+                                 &record));
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     for (size_t j = 0; j < SIZE; j++) {
         double mean = 0;

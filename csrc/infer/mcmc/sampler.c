@@ -189,7 +189,8 @@ static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
     gs_nuts *chain = &s->chains[c];
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     size_t row = c * options->draws + gs_sampler_recorded(s, c);
-    GS_TRY(gs_report_current_draw(s, c, options->draws_out + row * s->target.size, call));
+    GS_TRY(gs_report_current_draw(s, c, options->draws_out + row * gs_reported_size(&s->target),
+                                  call));
 
     const double stats[GS_STAT_COUNT] = {[GS_STAT_LP] = draw->log_density,
                                          [GS_STAT_ENERGY] = draw->energy,

@@ -153,7 +153,7 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
         visit_chain(v, s, c);
     for (size_t c = 0; s->options.latent && c < s->options.chains; c++)
         visit_latent(v, s, c);
-    v->offsets[GS_SECTION_CURRENT_VALUES] = s->options.chains * s->target.size;
+    v->offsets[GS_SECTION_CURRENT_VALUES] = s->options.chains * gs_reported_size(&s->target);
 }
 
 gs_snapshot gs_snapshot_measure(gs_sampler *sampler) {
@@ -170,7 +170,8 @@ gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs
     GS_TRY(v.status);
     double *values = snapshot->numbers[GS_SECTION_CURRENT_VALUES];
     for (size_t c = 0; c < sampler->options.chains; c++)
-        GS_TRY(gs_report_current_draw(sampler, c, values + c * sampler->target.size, call));
+        GS_TRY(gs_report_current_draw(sampler, c, values + c * gs_reported_size(&sampler->target),
+                                      call));
     return GS_OK;
 }
 
@@ -178,7 +179,7 @@ gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs
  * columns. Two targets agree if they report the same values for the same positions. */
 static gs_status compare_targets(gs_sampler *s, const double *saved, bool *is_same, gs_call *call) {
     const double tolerance = 1e-6;
-    size_t n = s->target.size;
+    size_t n = gs_reported_size(&s->target);
     double *draw = s->gradients; /* scratch, unused outside a round of the sampler */
     *is_same = true;
     for (size_t c = 0; c < s->options.chains; c++) {
