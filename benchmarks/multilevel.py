@@ -9,16 +9,15 @@ variants from short runs.
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 import gpustat as gs
-from benchmarks import measure, moments, multilevel_peers
+from benchmarks import measure, moments, multilevel_peers, samplers
 from benchmarks.crossed import COEFFICIENTS, PREDICTORS, SDS, make_table
 from benchmarks.multilevel_peers import CHOICES, COEF_SCALE, SD_SCALE, Variant
 from benchmarks.problem import CHAINS, DRAWS, Floats
@@ -31,8 +30,6 @@ BEST_VARIANTS = {
     "gpu": Variant("centred", "centred", "zero_sum", "dense", "vectorised", "0.65"),
 }
 PILOT_DRAWS = 200
-
-Sampler = Callable[[int], tuple[Floats, float]]  # from a seed to the draws and their mean steps
 
 
 class Settings(NamedTuple):
@@ -53,27 +50,6 @@ def _posterior(table: pd.DataFrame, device: gs.Device, draws: int, seed: int) ->
     return model.sample(draws, chains=CHAINS, prior=prior, seed=seed, progress=False)
 
 
-def _time(name: str, draw: Sampler, runs: int) -> tuple[Floats, float]:
-    """Print the medians over the runs. Return the last draws, and the median ESS a second."""
-    results = []
-    for seed in range(1, runs + 1):
-        seconds, (draws, steps) = measure.timed(partial(draw, seed))
-        sizes = np.minimum(
-            array_stats.ess(draws, 0, 1, method="bulk"),
-            array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)),
-        )
-        results.append((seconds, steps, sizes.min(), sizes.min() / seconds))
-    seconds, steps, size, rate = np.median(results, axis=0)
-    rates = [result[-1] for result in results]
-    measure.row(
-        name,
-        measure.duration(seconds),
-        f"{steps:.1f} steps a draw; least ESS {size:,.0f}, last for {NAMES[sizes.argmin()]}; "
-        f"{rate:,.1f} a second ({min(rates):,.1f} to {max(rates):,.1f})",
-    )
-    return draws, rate
-
-
 def _gpustat(table: pd.DataFrame, device: gs.Device, settings: Settings) -> tuple[Floats, float]:
     def draw(seed: int) -> tuple[Floats, float]:
         posterior = _posterior(table, device, settings.draws, seed)
@@ -83,7 +59,7 @@ def _gpustat(table: pd.DataFrame, device: gs.Device, settings: Settings) -> tupl
     with measure.peak_memory() as peak:
         first, _ = measure.timed(partial(draw, 0))
     measure.row("gpustat, first call", measure.duration(first), peak())
-    return _time("gpustat", draw, settings.runs)
+    return samplers.rate("gpustat", draw, settings.runs, NAMES)
 
 
 def _numpyro(
@@ -91,7 +67,7 @@ def _numpyro(
 ) -> tuple[Floats, float]:
     jax = measure.jax_on(device)
     draw = multilevel_peers.nuts_sampler(jax, table, variant, settings.warmup, settings.draws)
-    return _time(f"NumPyro, {variant}", draw, settings.runs)
+    return samplers.rate(f"NumPyro, {variant}", draw, settings.runs, NAMES)
 
 
 def _pilot(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -10,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from benchmarks import samplers
 from benchmarks.crossed import PREDICTORS, SDS
-from benchmarks.problem import CHAINS, Floats
+from benchmarks.problem import Floats
 
 COEF_SCALE, SD_SCALE = 2.5, 2.5  # of the normal and half-normal priors
 
@@ -20,7 +20,7 @@ CHOICES = {
     "item": ("centred", "noncentred"),
     "intercept": ("plain", "in_items", "zero_sum"),
     "mass": ("diagonal", "dense"),
-    "chains": ("vectorised", "threads", "sequential"),
+    "chains": samplers.CHAIN_METHODS,
     "target_accept": ("0.65", "0.8"),
 }
 
@@ -70,16 +70,6 @@ def _gather(effects: Any, codes: Any, is_sorted: bool) -> Any:
     return effects.at[codes].get(mode="promise_in_bounds", indices_are_sorted=is_sorted)
 
 
-def _log_likelihood(jax: ModuleType, y: Any, eta: Any) -> Any:
-    """Sum the rows' terms, with a derivative that reuses the one exponential."""
-    jnp = jax.numpy
-    fixed = jax.lax.stop_gradient(eta)
-    small = jnp.exp(-jnp.abs(fixed))
-    score = y - jnp.where(fixed > 0, 1, small) / (1 + small)
-    terms = y * fixed - jnp.maximum(fixed, 0) - jnp.log1p(small)
-    return jnp.sum(terms + score * (eta - fixed))
-
-
 def _model(jax: ModuleType, variant: Variant, counts: dict[str, int], rows: Rows) -> None:
     import numpyro
     from numpyro import distributions
@@ -102,7 +92,7 @@ def _model(jax: ModuleType, variant: Variant, counts: dict[str, int], rows: Rows
             effects = numpyro.sample(name, distributions.Normal(loc, scale).expand([count]))
         effects = effects if is_centred else mean + sd * effects
         eta += _gather(effects, rows.codes[name], name == "user")
-    numpyro.factor("y", _log_likelihood(jax, rows.y, eta))
+    numpyro.factor("y", samplers.bernoulli_log_likelihood(jax, rows.y, eta))
 
 
 def _restore_intercept(draws: Floats, counts: dict[str, int], seed: int) -> None:
@@ -115,45 +105,27 @@ def _restore_intercept(draws: Floats, counts: dict[str, int], seed: int) -> None
 
 def nuts_sampler(
     jax: ModuleType, table: pd.DataFrame, variant: Variant, warmup: int, draws: int
-) -> Callable[[int], tuple[Floats, float]]:
-    """Compile a sampler. It gives the coefficients' and sds' draws, and the steps in a draw."""
-    from numpyro.infer import MCMC, NUTS, init_to_uniform
-
+) -> samplers.Sampler:
+    """Compile a sampler of the coefficients and the sds."""
     counts = {name: table[name].nunique() for name in SDS}
-    is_vectorised = variant.chains == "vectorised"
-
-    def chains(key: Any, rows: Rows) -> tuple[Any, Any]:
-        kernel = NUTS(
-            partial(_model, jax, variant, counts),
-            target_accept_prob=float(variant.target_accept),
-            dense_mass=[("coefs",)] if variant.mass == "dense" else False,
-            init_strategy=init_to_uniform(radius=0.5),
-            max_tree_depth=(6, 10),  # else most of the time goes on the first transitions
-        )
-        mcmc = MCMC(
-            kernel,
-            num_warmup=warmup,
-            num_samples=draws,
-            num_chains=CHAINS if is_vectorised else 1,
-            chain_method="vectorized",
-            progress_bar=False,
-        )
-        mcmc.run(key, rows, extra_fields=("num_steps", *(f"~z.{name}" for name in counts)))
-        samples = mcmc.get_samples(group_by_chain=True)
-        reported = jax.numpy.concatenate([samples["coefs"], samples["sds"]], axis=-1)
-        return reported, mcmc.get_extra_fields()["num_steps"].mean()
-
-    compiled = jax.jit(chains).lower(jax.random.key(0), Rows.read(table)).compile()
+    run = samplers.compile_nuts(
+        jax,
+        partial(_model, jax, variant, counts),
+        partial(Rows.read, table),
+        ["coefs", "sds"],
+        variant.chains,
+        warmup,
+        draws,
+        list(counts),
+        target_accept_prob=float(variant.target_accept),
+        dense_mass=[("coefs",)] if variant.mass == "dense" else False,
+    )
 
     def draw(seed: int) -> tuple[Floats, float]:
-        rows = jax.device_put(Rows.read(table))
-        keys = jax.random.split(jax.random.key(seed), 1 if is_vectorised else CHAINS)
-        with ThreadPoolExecutor(CHAINS if variant.chains == "threads" else 1) as pool:
-            runs = list(pool.map(lambda key: jax.device_get(compiled(key, rows)), keys))
-        reported = np.concatenate([run[0] for run in runs])
+        reported, steps = run(seed)
         if variant.intercept == "zero_sum":
             _restore_intercept(reported, counts, seed)
-        return reported, np.mean([run[1] for run in runs])
+        return reported, steps
 
     return draw
 
@@ -172,7 +144,7 @@ def gradients(
             eta = coefs[1:] @ rows.columns if is_transposed else rows.columns @ coefs[1:]
             for name, codes in rows.codes.items():
                 eta += _gather(effects[name], codes, is_sorted and name == "user")
-            return _log_likelihood(jax, rows.y, coefs[0] + eta)
+            return samplers.bernoulli_log_likelihood(jax, rows.y, coefs[0] + eta)
 
         rows = Rows.read(table, is_sorted)
         rows = rows if is_transposed else rows._replace(columns=rows.columns.T.copy())
