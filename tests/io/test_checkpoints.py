@@ -58,7 +58,7 @@ def every_state(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "options"), [(40, {"tune": 40}), (40, {"tune": 0, "chains": 1}), (5000, {})]
+    ("rows", "options"), [(40, {"tune": 40}), (40, {"tune": 0, "chains": 1}), (300, {}), (5000, {})]
 )
 def test_nuts_goes_on_from_any_step(device, every_state, rows, options):
     model = glm(*logistic_data(rows, 3), device=device, dtype="single")
