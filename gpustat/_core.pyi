@@ -345,6 +345,14 @@ class Sampler:
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
     # Returns the number of draws that each chain has recorded in those arrays.
     def recorded(self) -> NDArray[np.int64]: ...
+    # The next two are for a mixed model. Its effects are in the order of
+    # csrc/models/glmm/sample/effects.h. After the run, this returns their moments, of shape
+    # (chains, 2 + batches, effects), and each group's first effect.
+    def effects(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]: ...
+    # Returns the last five arrays of csrc/models/glmm/sample/probe.h.
+    def density(
+        self, offsets: NDArray[np.float64], repeats: int = 1, /
+    ) -> tuple[NDArray[np.float64], ...]: ...
 
 # See csrc/models/car/state.h.
 class CARFacts(TypedDict):
@@ -482,6 +490,7 @@ class GLMCore:
     def start_sampler(
         self,
         priors: EncodedGLMPriors,
+        /,
         chains: int,
         tune: int,
         draws: int,
@@ -1033,3 +1042,22 @@ def fit_mixed(
     max_iter: int,
     progress: Callable[[int, float], object] | None,
 ) -> MixedEstimate: ...
+
+# The settings are as for `GLMCore.start_sampler`. Returns the sampler, or None if the posterior is
+# improper; each parameter's status; the effects that it will keep, of shape (chains, kept draws,
+# effects); and the spec of the device that it runs on.
+def start_mixed_sampler(
+    core: GLMCore,
+    groups: tuple[MixedGroup, ...],
+    priors: EncodedGLMPriors,
+    blocks: tuple[EncodedBlock, ...],
+    thin: int,
+    /,
+    chains: int,
+    tune: int,
+    draws: int,
+    target_accept: float,
+    seed: int,
+    may_end_warmup_early: bool = False,
+    needs_trees: bool = False,
+) -> tuple[Sampler | None, NDArray[np.int32], NDArray[np.float64], str]: ...

@@ -6,13 +6,6 @@
 #include "python/glm.h"
 #include "python/threads.h"
 
-/* `kept` is a list of the objects that the groups point into. */
-typedef struct {
-    gs_arena arena;
-    PyObject *kept;
-    gs_group_input groups[GS_MAX_GROUPS];
-} group_list;
-
 static bool read_columns(gs_group_input *group, PyObject *columns, PyObject *names, size_t rows,
                          gs_arena *arena) {
     const double **values = (const double **)gs_arena_alloc(arena, group->size, sizeof *values);
@@ -50,7 +43,7 @@ static bool read_blocks(gs_group_input *group, PyObject *blocks, gs_arena *arena
            PyErr_Format(PyExc_ValueError, "a group's blocks must share out its columns");
 }
 
-static bool read_group(group_list *list, PyObject *dict, size_t rows, gs_group_input *group) {
+static bool read_group(gs_py_group_list *list, PyObject *dict, size_t rows, gs_group_input *group) {
     static char *keys[] = {"name", "codes", "levels", "columns", "column_names", "blocks", NULL};
     if (!PyDict_Check(dict))
         return PyErr_Format(PyExc_TypeError, "a group must be a dict");
@@ -74,17 +67,21 @@ static bool read_group(group_list *list, PyObject *dict, size_t rows, gs_group_i
            read_blocks(group, blocks, &list->arena);
 }
 
-static bool read_groups(group_list *list, PyObject *groups, gs_mixed_input *input) {
-    input->groups = list->groups;
-    input->group_count = (size_t)PyTuple_Size(groups);
-    if (input->group_count < 1 || input->group_count > GS_MAX_GROUPS)
+bool gs_py_read_groups(gs_py_group_list *list, PyObject *groups, size_t rows) {
+    list->count = (size_t)PyTuple_Size(groups);
+    if (list->count < 1 || list->count > GS_MAX_GROUPS)
         return PyErr_Format(PyExc_ValueError, "a mixed model takes 1 to %d grouping factors",
                             GS_MAX_GROUPS);
-    for (size_t g = 0; g < input->group_count; g++)
-        if (!read_group(list, PyTuple_GetItem(groups, (Py_ssize_t)g), input->model->design.rows,
-                        &list->groups[g]))
-            return false;
-    return true;
+    list->kept = PyList_New(0);
+    bool is_read = list->kept;
+    for (size_t g = 0; is_read && g < list->count; g++)
+        is_read = read_group(list, PyTuple_GetItem(groups, (Py_ssize_t)g), rows, &list->groups[g]);
+    return is_read;
+}
+
+void gs_py_release_groups(gs_py_group_list *list) {
+    Py_XDECREF(list->kept);
+    gs_arena_free(&list->arena);
 }
 
 /* An exception ends the call into the core, just as one from a signal handler does. */
@@ -129,9 +126,11 @@ static PyObject *fit_mixed(PyObject *module, PyObject *arguments, PyObject *keyw
                              (size_t)max_steps, progress == Py_None ? NULL : report_to_python,
                              progress};
     size_t size = gs_glm_size(input.model);
-    group_list list = {.kept = PyList_New(0)};
-    bool is_read = list.kept && gs_py_has_rows(input.model) && gs_py_prepare_blas(size) &&
-                   read_groups(&list, groups, &input);
+    gs_py_group_list list = {0};
+    bool is_read = gs_py_has_rows(input.model) && gs_py_prepare_blas(size) &&
+                   gs_py_read_groups(&list, groups, input.model->design.rows);
+    input.groups = list.groups;
+    input.group_count = list.count;
     input.start = is_read ? gs_py_packed_copy(start, "start", GS_FLOAT64, size, &list.arena) : NULL;
     const uint8_t *flags = input.start ? gs_py_packed(held, "held", GS_BOOL, size) : NULL;
     bool *is_held = flags ? gs_arena_alloc(&list.arena, size, sizeof *is_held) : NULL;
@@ -139,12 +138,13 @@ static PyObject *fit_mixed(PyObject *module, PyObject *arguments, PyObject *keyw
         is_held[j] = flags[j] != 0;
     input.held = is_held;
     PyObject *result = is_held ? run_fit(&input, state) : flags ? PyErr_NoMemory() : NULL;
-    Py_XDECREF(list.kept);
-    gs_arena_free(&list.arena);
+    gs_py_release_groups(&list);
     return result;
 }
 
 PyMethodDef gs_py_mixed_functions[] = {
     {"fit_mixed", GS_PY_METHOD(fit_mixed), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"start_mixed_sampler", GS_PY_METHOD(gs_py_start_mixed_sampler), METH_VARARGS | METH_KEYWORDS,
+     NULL},
     {0},
 };

@@ -8,6 +8,20 @@
 
 extern PyMethodDef gs_py_mixed_functions[];
 
+/* A zeroed struct may be released. `kept` is a list of the objects that the groups point into. */
+typedef struct {
+    gs_arena arena;
+    PyObject *kept;
+    size_t count;
+    gs_group_input groups[GS_MAX_GROUPS];
+} gs_py_group_list;
+
+/* Reads a tuple of MixedGroups. Release the list even if this fails. */
+bool gs_py_read_groups(gs_py_group_list *list, PyObject *groups, size_t rows);
+void gs_py_release_groups(gs_py_group_list *list);
+
+PyObject *gs_py_start_mixed_sampler(PyObject *module, PyObject *arguments, PyObject *keywords);
+
 /* Returns the MixedEstimate of gpustat/_core.pyi. */
 PyObject *gs_py_mixed_estimate(gs_mixed_fit *fit, const gs_py_state *state);
 

@@ -124,6 +124,11 @@ def _table_sums(weights: FloatArray, table: Table) -> ColumnSums:
     return sums
 
 
+def of_columns(columns: Iterable[FloatArray], row_count: int) -> ColumnSums:
+    """Sum some further columns of the rows."""
+    return _dense_sums(_weights(0, row_count), np.reshape(list(columns), (-1, row_count)).T)
+
+
 def compute(
     core: GLMCore, row_count: int, names: tuple[str, ...], first_row: int = 0
 ) -> Fingerprint:

@@ -24,7 +24,7 @@ from gpustat._glm.types import FloatArray
 from gpustat._io import checkpoints, flat_snapshot
 
 if TYPE_CHECKING:
-    from gpustat._core import GLMCore
+    from gpustat._core import EncodedGLMPriors, GLMCore
 
 # The key under which a checkpoint has the version of the default priors. A run that began under
 # format version 1 lacks it.
@@ -66,7 +66,8 @@ def _version_1_target(model: PackedModel, saved_dtype: str) -> _Target:
     return _Target(core, dtype, lambda: fingerprint, is_version_1=True)
 
 
-def _improper_error(status: NDArray[np.int32], names: Sequence[str]) -> ValueError:
+def improper_error(status: NDArray[np.int32], names: Sequence[str]) -> ValueError:
+    """Make the error for a sampler that the core would not start."""
     if aliased := names_where(status == _core.COEF_ALIASED, names):
         cause = f"the other columns of X already explain {quote(aliased)}"
     else:
@@ -79,7 +80,7 @@ def _improper_error(status: NDArray[np.int32], names: Sequence[str]) -> ValueErr
 
 
 def _start_sampler(
-    model: PackedModel, target: _Target, arguments: Mapping[str, Any]
+    model: PackedModel, target: _Target, encoded: EncodedGLMPriors, arguments: Mapping[str, Any]
 ) -> tuple[_core.Sampler, str]:
     """Return a sampler, and the spec of the device that it runs on.
 
@@ -88,13 +89,13 @@ def _start_sampler(
     device_spec = model.device_spec
     if target.dtype == np.float64 and model.single_core:
         with suppress(ValueError):  # the attempt in double, below, succeeds or reports why not
-            sampler, _, rounding = model.single_core.start_sampler(**arguments)
+            sampler, _, rounding = model.single_core.start_sampler(encoded, **arguments)
             if sampler and rounding <= precision.MAX_DEFAULT_ROUNDING and not target.is_version_1:
                 return sampler, device_spec
         device_spec = "cpu"
-    sampler, status, rounding = target.core.start_sampler(**arguments)
+    sampler, status, rounding = target.core.start_sampler(encoded, **arguments)
     if sampler is None:
-        raise _improper_error(status, model.predictor.names)
+        raise improper_error(status, model.predictor.names)
     if text := precision.rounding_warning(target.dtype, rounding, "posterior"):
         warn(text, ConvergenceWarning)
     return sampler, device_spec
@@ -136,6 +137,15 @@ def _split_flat_state(checkpoint: checkpoints.Checkpoint, settings: Settings, si
             )
 
 
+def require_whole_counts(model: PackedModel) -> None:
+    """Refuse a model that has no likelihood, because some count is a fraction."""
+    if model.fractional_row:
+        raise ValueError(
+            f"the count in row {model.fractional_row} is not whole, so it has no "
+            f"{model.predictor.family.name} probability"
+        )
+
+
 def sample(
     model: PackedModel,
     prior: PriorArgument,
@@ -147,11 +157,7 @@ def sample(
     """Run NUTS on a model, or finish the run in a checkpoint."""
     if not model.predictor.names:
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
-    if model.fractional_row:
-        raise ValueError(
-            f"the count in row {model.fractional_row} is not whole, so it has no "
-            f"{model.predictor.family.name} probability"
-        )
+    require_whole_counts(model)
     sizes.check_matrices(model.predictor, "sample")
     target = _Target(model.core, model.dtype, model.fingerprint)
 
@@ -173,11 +179,10 @@ def sample(
     )
     resolved = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
     arguments = {
-        "priors": resolved.encoded,
         **settings.core_arguments(checkpoint.seed),
         "needs_trees": target.is_version_1,
     }
-    sampler, device_spec = _start_sampler(model, target, arguments)
+    sampler, device_spec = _start_sampler(model, target, resolved.encoded, arguments)
     _split_flat_state(checkpoint, settings, len(model.predictor.names))
     runs.run(sampler, settings, checkpoint, device_spec, shows_progress, {})
     return Run(device_spec, *sampler.results(), resolved, checkpoint.seed)

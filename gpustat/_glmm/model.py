@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterable
 
 from numpy.typing import DTypeLike
 
 from gpustat._base.warnings import warn
 from gpustat._core import Device
-from gpustat._glm import autodiff, precision, storage
+from gpustat._glm import autodiff, precision, runs, storage
 from gpustat._glm.data import collect_row_arguments
 from gpustat._glm.family import Family
+from gpustat._glm.priors import PriorArgument
 from gpustat._glm.r_families import find_family
 from gpustat._glm.types import RowValues, TableLike
-from gpustat._glmm import estimation, plan
+from gpustat._glmm import estimation, plan, sampling
 from gpustat._glmm.conditional import ConditionalLogLikelihood
 from gpustat._glmm.fit import GLMMFit
+from gpustat._glmm.posterior import GLMMPosterior, warn_if_unreliable
 from gpustat._glmm.training import Training
 from gpustat._input import arguments, frames
 
@@ -53,7 +56,8 @@ class GLMM:
     """A generalised linear mixed model: a GLM with normal random effects for groups of rows.
 
     Making the model reads the table and copies the data to a device. `fit` then estimates the
-    coefficients, the variances of the random effects, and the effects themselves.
+    coefficients, the variances of the random effects, and the effects themselves. `sample` draws
+    them from their posterior.
 
     Parameters
     ----------
@@ -85,7 +89,7 @@ class GLMM:
     device : str or Device, optional
         Where the data goes, as for `GLM`. If that device lacks float64, the CPU is used.
     memory_limit : float, optional
-        As for `GLM`. It does not limit `fit`, which makes its own copy of the rows on the device.
+        As for `GLM`. It does not limit `fit` or `sample`, which copy the rows on the device.
 
     Attributes
     ----------
@@ -259,6 +263,69 @@ class GLMM:
         -6.68
         """
         return ConditionalLogLikelihood(self._training, autodiff.in_pytensor)
+
+    def sample(
+        self,
+        draws: int = 1000,
+        *,
+        tune: int | None = None,
+        chains: int = 4,
+        prior: PriorArgument = None,
+        seed: int | None = None,
+        target_accept: float = 0.8,
+        progress: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
+        effect_memory: float | None = None,
+    ) -> GLMMPosterior:
+        """Draw the coefficients, the variance components and the effects from their posterior.
+
+        The sampler is exact, and chooses its own parametrisation for each level. It needs no
+        fit, and works where the fit is singular or separated.
+
+        Parameters
+        ----------
+        draws, tune, chains, seed, target_accept, progress, checkpoint
+            As for `GLM.sample`.
+        prior : Prior or dict, optional
+            As for `GLM.sample`. A dict's keys may also be the names of variance components, such as
+            ``"sd(Intercept|g)"``, a bar term, or ``"sd"`` and ``"cor"`` for all the others. The
+            defaults are scaled to the data, and shown in the summary.
+        effect_memory : float, optional
+            The bytes of host memory for the draws of the group effects, which are thinned to fit.
+            The default is 128 MiB. The effects' means and standard deviations use every draw.
+
+        Returns
+        -------
+        GLMMPosterior
+            The draws, with their diagnostics and predictions.
+
+        Warns
+        -----
+        ConvergenceWarning
+            As for `GLM.sample`, and also if some group effect has mixed poorly.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({
+        ...     "sick": [1, 2, 9, 12, 3, 5, 0, 1, 6, 10],
+        ...     "animals": 20,
+        ...     "winter": [0, 1] * 5,
+        ...     "herd": np.repeat([101, 102, 103, 104, 105], 2),
+        ... })
+        >>> model = gs.GLMM("sick ~ winter + (1 | herd)", data, "binomial", trials="animals")
+        >>> posterior = model.sample(seed=1, progress=False)
+        >>> posterior.names
+        ['Intercept', 'winter', 'sd(Intercept|herd)']
+        >>> round(float(posterior.draws[..., 1].mean()), 1)
+        0.7
+        """
+        settings = runs.Settings.read(chains, tune, draws, target_accept)
+        shows_progress = arguments.flag(progress, "progress")
+        posterior = sampling.sample(
+            self._training, prior, settings, seed, shows_progress, checkpoint, effect_memory
+        )
+        warn_if_unreliable(posterior)
+        return posterior
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{count} levels of {name}" for name, count in self.level_counts.items())

@@ -1,6 +1,7 @@
 /* Joins the rows, the transport and the sampler's latent vectors in one table of lanes. */
 #include "models/glmm/sample/density.h"
 
+#include "design/levels/codes.h"
 #include "models/glm/likelihood.h"
 #include "models/glmm/sample/packing.h"
 
@@ -12,6 +13,16 @@ gs_status gs_sampling_device(const gs_density_input *input, gs_device **device, 
     return GS_OK;
 }
 
+static gs_status check_levels(const gs_grouping_input *input, gs_call *call) {
+    for (const gs_group_input *g = input->groups; g < input->groups + input->group_count; g++) {
+        size_t count;
+        GS_TRY(gs_count_levels(g->factor, input->rows, input->skips, &count, call));
+        if (count < g->factor.levels)
+            return GS_FAIL(call, GS_ERROR_VALUE, "some level of %.300s has no row", g->name);
+    }
+    return GS_OK;
+}
+
 static gs_status lay_out(gs_mixed_density *d, const gs_density_input *input, gs_packing *packing,
                          gs_call *call) {
     const gs_glm *model = input->model;
@@ -20,6 +31,7 @@ static gs_status lay_out(gs_mixed_density *d, const gs_density_input *input, gs_
     gs_device *device;
     GS_TRY(gs_sampling_device(input, &device, call));
     GS_TRY(gs_packing_init(packing, model, &groups, input->coordinates, call));
+    GS_TRY(check_levels(&groups, call));
     d->size = packing->fixed.coordinates.size;
     d->anchor = gs_arena_doubles(&d->arena, d->size);
     GS_TRY(gs_arena_check(&d->arena, call));
@@ -86,7 +98,7 @@ void gs_set_lane(const gs_mixed_density *density, size_t lane, gs_mixed_point po
 }
 
 gs_status gs_run_density(const gs_mixed_density *density, gs_call *call) {
-    gs_transport_mode mode = {.ignores_z = !density->latent.is_running};
+    gs_transport_mode mode = {.ignores_z = !density->latent.is_running && !density->has_z};
     GS_TRY(gs_send_inputs(&density->lanes, call));
     GS_TRY(gs_drift_latent(&density->latent, call));
     GS_TRY(gs_transport_forward(&density->transport, mode, call));

@@ -18,6 +18,7 @@ typedef struct {
     gs_transport transport;
     gs_latent latent;
     size_t size;    /* of a parameter vector (rows.h) */
+    bool has_z;     /* the transport's z is set, although the sampler is not running */
     double *anchor; /* the parameter vector at which the transport was frozen */
 } gs_mixed_density;
 
@@ -31,7 +32,7 @@ typedef struct {
 /* The device that samples such a model. */
 gs_status gs_sampling_device(const gs_density_input *input, gs_device **device, gs_call *call);
 
-/* The model and the groups' block sizes must outlive the density. Release it even if this fails. */
+/* The model must outlive the density. Release it even if this fails. */
 gs_status gs_density_init(gs_mixed_density *density, const gs_density_input *input, gs_call *call);
 void gs_density_release(gs_mixed_density *density);
 

@@ -10,7 +10,7 @@
 #include "design/groups/grouping.h"
 
 typedef struct {
-    const gs_group_input *input;
+    const gs_group_input *input; /* the caller's, so valid only while a sampler is being set up */
     size_t levels, size, tier;
     size_t first;  /* its first effect */
     size_t square; /* its place in an array that has a size by size matrix for each group */

@@ -10,8 +10,8 @@
 #include "models/glmm/sample/funnel.h"
 #include "models/glmm/sample/roots.h"
 
-/* The model must be in float64, and have its own rows, a likelihood and one linear predictor. Every
- * level must have an active row. The model and the priors must outlive the posterior. */
+/* The model must be in float64, and have its own rows, a likelihood and one linear predictor. The
+ * model and the priors must outlive the posterior. */
 typedef struct {
     const gs_glm *model;
     const gs_group_input *groups;
@@ -28,6 +28,7 @@ typedef struct {
     gs_group_roots roots;
     gs_funnel funnel;
     gs_target fixed, target; /* `fixed` is of the fixed part's point, given `root_entries` */
+    const double *centre;    /* of the sampler's metric */
     gs_freezer *freezer;     /* set only until the sampler starts; `fixed.curvature` needs it */
 
     /* A row for each point of an evaluation. */

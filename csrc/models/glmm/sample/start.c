@@ -313,6 +313,7 @@ gs_status gs_start_mixed_sampler(gs_mixed_posterior *posterior, gs_sampler_optio
     posterior->freezer = NULL;
     gs_store_release(&scratch);
     GS_TRY(status);
+    posterior->centre = metric.centre;
     options.latent = &posterior->density.latent;
     options.latent->output = output;
     return gs_sampler_create(&posterior->target, &metric, &options, &posterior->arena, sampler,

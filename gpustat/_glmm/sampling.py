@@ -1,0 +1,118 @@
+"""Setting up the core's sampler for a mixed model, and gathering what it keeps of the effects."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import Any
+
+import numpy as np
+
+from gpustat import _core
+from gpustat._glm import fingerprint, runs, sampling, sizes
+from gpustat._glm.priors import PriorArgument
+from gpustat._glm.types import FloatArray
+from gpustat._glmm import effect_draws, parameters, priors
+from gpustat._glmm.effect_draws import EffectDraws
+from gpustat._glmm.estimation import core_group
+from gpustat._glmm.groups import Group
+from gpustat._glmm.posterior import GLMMPosterior
+from gpustat._glmm.training import Training
+
+
+def _identity(model: Training, resolved: priors.Resolved, thin: int) -> dict[str, Any]:
+    """Describe the model and the prior. A checkpoint resumes only if its description agrees."""
+    levels = hashlib.sha256()
+    for rows in model.group_rows:
+        levels.update(rows.codes.astype("<i4").tobytes())
+    columns = [column for rows in model.group_rows for column in rows.columns if column is not None]
+    return {
+        **sampling.identity(model._packed()),
+        "random terms": [name for group in model.groups for name in group.block_names],
+        "rows' levels": levels.hexdigest(),
+        "random columns": fingerprint.of_columns(columns, model.nobs).with_tolerance(model.nobs),
+        "prior": resolved.identity,
+        "thinning of the effects, which effect_memory sets": thin,
+    }
+
+
+def _by_level(values: FloatArray, group: Group, first: int) -> FloatArray:
+    """View a group's part of the last axis, which the core has column by column."""
+    own = values[..., first : first + group.effect_count]
+    return own.reshape(*values.shape[:-1], len(group.column_names), -1).swapaxes(-1, -2)
+
+
+def _effects(
+    model: Training, sampler: _core.Sampler, kept: FloatArray, thin: int, draws: int
+) -> list[EffectDraws]:
+    moments, firsts = sampler.effects()
+    batch_sums = moments[:, 2:]
+    if draws < effect_draws.BATCHES:  # the core leaves out the empty batches
+        batch_sums = np.zeros((len(kept), effect_draws.BATCHES, kept.shape[2]))
+        batch_sums[:, np.diff(effect_draws.batch_edges(draws)) > 0] = moments[:, 2:]
+    arrays = moments[:, 0], moments[:, 1], batch_sums, kept
+    return [
+        EffectDraws(mean, squares, sums, own_kept, thin)
+        for group, first in zip(model.groups, firsts, strict=True)
+        for mean, squares, sums, own_kept in [[_by_level(a, group, first) for a in arrays]]
+    ]
+
+
+def _arrange(model: Training, draws: FloatArray) -> FloatArray:
+    """Put the core's draws, whose components come last, in the order of the names."""
+    names = [parameters.block_names(g, block) for g in model.groups for block in g.block_slices]
+    widths = [len(part) for block in names for part in block]
+    fixed, *parts = np.split(draws, draws.shape[2] - np.cumsum(widths[::-1])[::-1], axis=2)
+    return parameters.arrange(model, fixed, zip(parts[::2], parts[1::2], strict=True))
+
+
+def start(
+    model: Training, resolved: priors.Resolved, settings: runs.Settings, seed: int, thin: int
+) -> tuple[_core.Sampler, FloatArray, str]:
+    """Return a new sampler, the array of the effects that it keeps, and the spec of its device."""
+    sampler, status, kept, device_spec = _core.start_mixed_sampler(
+        model._core,
+        tuple(map(core_group, model.groups, model.group_rows)),
+        resolved.fixed.encoded,
+        resolved.encoded_blocks,
+        thin,
+        **settings.core_arguments(seed),
+    )
+    if sampler is None:
+        raise sampling.improper_error(status, model.names)
+    return sampler, kept, device_spec
+
+
+def sample(
+    model: Training,
+    prior: PriorArgument,
+    settings: runs.Settings,
+    seed: int | None,
+    shows_progress: bool,
+    checkpoint_path: str | os.PathLike[str] | None,
+    effect_memory: float | None,
+) -> GLMMPosterior:
+    """Run the sampler on a model, or finish the run in a checkpoint."""
+    sampling.require_whole_counts(model._packed())
+    sizes.check_matrices(model._predictor, "sample", is_mixed=True)
+    resolved = priors.resolve(model, prior)
+    effects = sum(group.effect_count for group in model.groups)
+    thin = effect_draws.choose_thin(settings.chains, settings.draws, effects, effect_memory)
+    checkpoint = runs.open_checkpoint(
+        checkpoint_path, "glmm_checkpoint", lambda: _identity(model, resolved, thin), settings, seed
+    )
+    sampler, kept, device_spec = start(model, resolved, settings, checkpoint.seed, thin)
+    thinned = {"effects": runs.Thinned(kept, thin)}
+    runs.run(sampler, settings, checkpoint, device_spec, shows_progress, thinned)
+    draws, stats = sampler.results()
+    posterior = GLMMPosterior._of(
+        model,
+        _arrange(model, draws),
+        stats,
+        _effects(model, sampler, kept, thin, settings.draws),
+        resolved.descriptions,
+        checkpoint.seed,
+        resolved.fixed.scale_names,
+    )
+    posterior._device_spec = device_spec
+    return posterior
