@@ -21,6 +21,8 @@ from benchmarks import measure, moments, multilevel_peers, samplers
 from benchmarks.crossed import COEFFICIENTS, PREDICTORS, SDS, make_table
 from benchmarks.multilevel_peers import CHOICES, COEF_SCALE, SD_SCALE, Variant
 from benchmarks.problem import CHAINS, DRAWS, Floats
+from gpustat._glm import runs
+from gpustat._glmm import priors, sampling
 
 CASES = ("gpustat", "numpyro", "gradient", "pilot")
 FORMULA = "y ~ " + " + ".join([*PREDICTORS, *(f"(1 | {name})" for name in SDS)])
@@ -30,6 +32,7 @@ BEST_VARIANTS = {
     "gpu": Variant("centred", "centred", "zero_sum", "dense", "vectorised", "0.65"),
 }
 PILOT_DRAWS = 200
+GRADIENT_REPEATS = 100
 
 
 class Settings(NamedTuple):
@@ -43,7 +46,7 @@ class Settings(NamedTuple):
     warmup: int = 200  # NumPyro's
 
 
-def _posterior(table: pd.DataFrame, device: gs.Device, draws: int, seed: int) -> gs.Posterior:
+def _posterior(table: pd.DataFrame, device: gs.Device, draws: int, seed: int) -> gs.GLMMPosterior:
     coef = gs.priors.Normal(0, COEF_SCALE)
     prior = {"Intercept": coef, "coef": coef, "sd": gs.priors.HalfNormal(SD_SCALE)}
     model = gs.GLMM(FORMULA, table, "binomial", device=device)
@@ -83,23 +86,24 @@ def _pilot(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:
     measure.row("NumPyro's best variant", "", str(best))
 
 
-def _step_seconds(table: pd.DataFrame, device: gs.Device, draws: int) -> float:
-    """Time one step of all the chains, from what further draws add to a run.
+def _gradient_seconds(table: pd.DataFrame, device: gs.Device) -> float:
+    """Time the sampler's gradient of all the chains, with the priors and the change of variables."""
+    training = gs.GLMM(FORMULA, table, "binomial", device=device)._training
+    settings = runs.Settings(CHAINS, 0, 1, 0.8)
+    sampler, kept, _ = sampling.start(training, priors.resolve(training, None), settings, 1, 1)
+    points = np.random.default_rng(0).standard_normal((CHAINS, len(NAMES) + kept.shape[2]))
+    points[:, : len(NAMES)] = 0
+    # The difference leaves out moving the effects to and from the device, which a run never does.
+    once, repeated = (
+        measure.median_seconds(partial(sampler.density, points, count), 0.3)
+        for count in (1, 1 + GRADIENT_REPEATS)
+    )
+    return (repeated - once) / GRADIENT_REPEATS
 
-    That is the gradient, and also the leapfrog step, the tree and the recording of draws.
-    """
-    _posterior(table, device, draws, 0)
-    times, rounds = [], []
-    for count in (draws, 2 * draws):
-        seconds, posterior = measure.timed(partial(_posterior, table, device, count, 0))
-        times.append(seconds)
-        rounds.append(posterior.stats["n_steps"].sum(axis=1).max())
-    return (times[1] - times[0]) / (rounds[1] - rounds[0])
 
-
-def _gradient(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:
-    ours = _step_seconds(table, device, settings.draws)
-    measure.row(f"gpustat, a whole step of {CHAINS} chains", measure.duration(ours))
+def _gradient(table: pd.DataFrame, device: gs.Device) -> None:
+    ours = _gradient_seconds(table, device)
+    measure.row(f"gpustat's gradient, {CHAINS} chains", measure.duration(ours))
     if not (jax := measure.jax_on(device)):
         return
     rng = np.random.default_rng(0)
@@ -129,13 +133,13 @@ def run(device: gs.Device, settings: Settings | None = None) -> None:
         _pilot(table, device, settings)
     if has_numpyro and "numpyro" in cases:
         variants = settings.variants or [BEST_VARIANTS[device.kind]]
-        runs = [_numpyro(table, device, variant, settings) for variant in variants]
-        their_draws, their_rate = max(runs, key=lambda run: run[1])
+        results = [_numpyro(table, device, variant, settings) for variant in variants]
+        their_draws, their_rate = max(results, key=lambda result: result[1])
         if ours:
             measure.row("gpustat's ESS a second over NumPyro's", f"{ours[1] / their_rate:.1f}x")
             moments.check_agreement("NumPyro", ours[0], their_draws)
     if "gradient" in cases:
-        _gradient(table, device, settings)
+        _gradient(table, device)
 
 
 def main() -> None:
