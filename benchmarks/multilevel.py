@@ -87,7 +87,7 @@ def _pilot(table: pd.DataFrame, device: gs.Device, settings: Settings) -> None:
 
 
 def _gradient_seconds(table: pd.DataFrame, device: gs.Device) -> float:
-    """Time the sampler's gradient of all the chains, with the priors and the change of variables."""
+    """Time the sampler's gradient of the chains, with the priors and the change of variables."""
     training = gs.GLMM(FORMULA, table, "binomial", device=device)._training
     settings = runs.Settings(CHAINS, 0, 1, 0.8)
     sampler, kept, _ = sampling.start(training, priors.resolve(training, None), settings, 1, 1)
