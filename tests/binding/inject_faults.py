@@ -136,6 +136,14 @@ def glm_sample(spec):
     return (model.sample(2, tune=2, chains=1, seed=0, progress=False).draws,)
 
 
+def mixed_sample(spec):
+    model = gs.GLMM("y ~ x + (x | g) + (1 | h)", TABLE, device=spec)
+    with tempfile.TemporaryDirectory() as folder:  # the second run restores the first's state
+        run = {"tune": 1, "chains": 1, "seed": 0, "progress": False, "checkpoint": f"{folder}/run"}
+        first, second = (model.sample(1, **run) for _ in range(2))
+    return first.draws, second.random_effects["g"]
+
+
 def car_sample(spec):
     model = gs.CAR(FIELD, [PATH, gs.car.rw1(4)], X=X[: len(FIELD), 0], device=spec)
     posterior = model.sample(5, seed=0, progress=False)
@@ -166,7 +174,7 @@ def first_use(spec):
 
 
 # These have thousands of sites. Unless --every is given, each fails once, in a loop's first turn.
-LONG_WORKLOADS = [absorbed_fit, mixed_logistic, mixed_linear, mixed_quadrature]
+LONG_WORKLOADS = [absorbed_fit, mixed_logistic, mixed_linear, mixed_quadrature, mixed_sample]
 
 
 @dataclass(frozen=True)
@@ -357,7 +365,7 @@ def main(spec, names):
     if spec == "cpu":  # the binding is the same for every device
         library.faults_watch_python()
     workloads = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
-    # On a device each long workload takes minutes, so the last two run there only if named.
+    # On a device each long workload takes minutes, so the last three run there only if named.
     workloads += LONG_WORKLOADS if names or spec == "cpu" else LONG_WORKLOADS[:2]
     wrong = 0
     for work in workloads + [checked_product] * (spec != "cpu"):

@@ -326,6 +326,44 @@ def _mixed():
         yield "fit_mixed", model, groups, start, np.arange(len(start)) == 1, options
 
 
+def mixed_sampler_arguments(kind, has_slopes):
+    """Return the arguments of start_mixed_sampler that come before the settings."""
+    x, z = np.random.default_rng(1).normal(size=(2, ROWS))
+    groups = [_mixed_group("g", 4, (None,), (1,))]
+    groups += [_mixed_group("h", 6, (None, x, z), (2, 1))] * has_slopes
+    model = _core.make_glm(**glm_arguments(*KINDS[kind]) | {"is_shard": False})
+    normal = _core.PRIOR_NORMAL, 0.0, 1.0, 0.0, False, False
+    blocks = tuple(
+        ((normal,) * size, 2.0, (normal,) * (size - 1) * (kind == "counts"))
+        for group in groups
+        for size in group["blocks"]
+    )
+    return model, tuple(groups), wide_priors(model), blocks, 2
+
+
+def _mixed_sampler():
+    settings = 2, 3, 5, 0.8, 1
+    for kind, has_slopes in [("counts", True), ("ordinal", False), ("gaussian", True)]:
+        arguments = mixed_sampler_arguments(kind, has_slopes)
+        yield "start_mixed_sampler", *arguments, *settings
+
+    def start(rounds):
+        sampler = _core.start_mixed_sampler(*arguments, *settings)[0]
+        for _ in range(rounds):
+            sampler.run(0)
+        return sampler
+
+    def finish():
+        (sampler := start(0)).run(np.inf)
+        return sampler
+
+    sampler, finished = Fresh(lambda: start(0)), finish()
+    yield from [("Sampler.run", sampler, 0.01), ("Sampler.effects", Fresh(finish))]
+    yield from [("Sampler.restore", sampler, each.snapshot()) for each in (start(30), finished)]
+    size = len(finished.snapshot()["metric_centre"]) + finished.effects()[0].shape[2]
+    yield "Sampler.density", sampler, np.zeros((2, size)), 2
+
+
 def _predictions():
     values, cpu = np.arange(6.0).reshape(3, 2), _core.cpu_device()
     factor = 2, None, np.array([1, 0, 1], "i1"), np.ones(3)
@@ -406,7 +444,7 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    others = _absorbed(), _mixed(), _predictions(), _sampler()
+    others = _absorbed(), _mixed(), _mixed_sampler(), _predictions(), _sampler()
     for group in (_arrays(), _linear_algebra(), _ids(), _sparse(), *models, *others):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}

@@ -211,7 +211,7 @@ def test_one_heavy_tail_keeps_leapfrog():
 def test_only_the_default_warm_up_ends_early():
     def warm_up_passes(rows, may_end_early):
         model = gs.GLM(*logistic_data(rows, 3), "binomial", device="cpu")
-        priors, _ = gs._glm.priors.resolve(model._predictor, model._core, None)
+        priors = gs._glm.priors.resolve(model._predictor, model._core, None).encoded
         sampler, *_ = model._core.start_sampler(priors, 1, 300, 1, 0.8, 1, may_end_early)
         return next(passes for passes in itertools.count() if sampler.run(0)[0] >= 300)
 

@@ -1,8 +1,6 @@
 """A run that is cut short goes on from its file, and gives the draws of an unbroken run."""
 
 import shutil
-import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -13,11 +11,11 @@ from gpustat._glm import fingerprint, runs
 from gpustat._io import files
 from gpustat._io.checkpoint_file import CheckpointFile
 from tests.support import saved
-from tests.support.common import environment, logistic_data, python_command, run_python
+from tests.support.checkpoints import check_kills, contents, refusal, sample
+from tests.support.common import logistic_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
-RUN = {"draws": 60, "seed": 1, "progress": False}
 X, Y = logistic_data(40, 3)
 RING = np.roll(np.eye(30), 1, axis=0) + np.roll(np.eye(30), -1, axis=0)
 FIELD = np.sin(np.arange(30) / 4) + np.random.default_rng(0).normal(0, 0.3, 30)
@@ -29,32 +27,6 @@ def glm(X=X, y=Y, family="binomial", **options):
 
 def car(y=FIELD, W=RING, **options):
     return gs.CAR(y, gs.car.graph(W), **{"device": "cpu", "X": np.arange(30.0) % 7, **options})
-
-
-def sample(model, path, **options):
-    return model.sample(**{**RUN, **options}, checkpoint=path)
-
-
-def contents(posterior):
-    if hasattr(posterior, "stats"):
-        return posterior.draws, posterior.stats, posterior.seed
-    fields = posterior.phi_mean, posterior.phi_sd, posterior.phi(3)
-    return posterior.draws, posterior.acceptance, posterior.seed, *fields
-
-
-@pytest.fixture
-def every_state(tmp_path):
-    """Run a model in its smallest slices, and give its posterior and some of its checkpoints."""
-
-    def run(model, wanted=12, **options):
-        posterior, written = saved.states(model, **{**RUN, **options})
-        paths = []
-        for i in np.unique(np.linspace(0, len(written) - 1, wanted).astype(int)):
-            paths.append(tmp_path / f"state{i}")
-            CheckpointFile(paths[-1]).write(*written[i])
-        return posterior, paths
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -126,28 +98,6 @@ def test_another_device_finishes_the_run(make, opencl_device, every_state, monke
     np.testing.assert_allclose(resumed.draws, whole.draws, rtol=1e-6)
 
 
-def header(path):
-    """Give the bytes that each write changes last."""
-    return path.read_bytes()[:128] if path.exists() else None
-
-
-SCRIPT = """
-    import warnings
-    from gpustat._glm import runs
-    from gpustat._io import checkpoints
-    from gpustat._car import sampling
-
-    warnings.simplefilter("ignore")
-    checkpoints._MIN_SECONDS, checkpoints._MAX_WRITING_FRACTION = 0, np.inf
-    sampling._MAX_BATCH = 64
-    runs._SLICE_SECONDS = 0.002
-    rng = np.random.default_rng(0)
-    model = {model}
-    print("started", flush=True)
-    np.save({out!r}, model.sample({draws}, seed=3, progress=False, checkpoint={path!r}).draws)
-"""
-
-
 @pytest.mark.long
 @pytest.mark.no_asan
 @pytest.mark.parametrize(
@@ -159,33 +109,7 @@ SCRIPT = """
     ids=["glm", "car"],
 )
 def test_a_killed_process_is_resumed(tmp_path, model, draws):
-    """These runs spend most of their time writing, so that is where most kills land."""
-    folder, out = tmp_path / "runs", tmp_path / "draws.npy"
-    folder.mkdir()
-    path = folder / "run.checkpoint"
-    run_python(SCRIPT.format(model=model, draws=draws, out=str(tmp_path / "whole"), path=None))
-    script = SCRIPT.format(model=model, draws=draws, out=str(out), path=str(path))
-    for pause in (0, 0.003, 0.01, 0.02):
-        before = header(path)
-        with subprocess.Popen(python_command(script), env=environment(), stdout=-1) as child:
-            while child.poll() is None and header(path) == before:
-                time.sleep(0.001)
-            time.sleep(pause)
-            child.kill()
-        assert pause or not out.exists()
-    (folder / f"{files._partial_prefix(path)}0.partial").touch()
-    run_python(script)
-    np.testing.assert_array_equal(np.load(out), np.load(tmp_path / "whole.npy"))
-    assert list(folder.iterdir()) == [path]
-
-
-def refusal(model, path, **options):
-    before = path.read_bytes()
-    with pytest.raises(ValueError, match="cannot resume from") as caught:
-        sample(model, path, **options)
-    assert path.name in str(caught.value)
-    assert path.read_bytes() == before
-    return str(caught.value)
+    check_kills(tmp_path, model, draws)
 
 
 def changed(values, by):
