@@ -14,7 +14,7 @@ from tests.fuzz.core_calls import array_arguments
 
 MODULES = [gs, gs.linalg, gs.random, gs.car, gs.priors]
 CONSTRUCTED = [gs.GLM, gs.GLMM, gs.CAR, gs.car.Neighbours]
-RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.CARPosterior, gs.car.Structure]
+RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.GLMMPosterior, gs.CARPosterior, gs.car.Structure]
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
 # These only hand a model or a finished result to another library.
 _EXPORTS = ("plot", "plot_random_effects", "to_arviz", "to_jax", "to_pytensor")
@@ -60,18 +60,25 @@ def _written(name, write):
 
 
 def _mixed_model():
-    """Return a mixed model and its fit, with the valid calls that differ from a GLM's."""
+    """Return a mixed model and its results, with the valid calls that differ from a GLM's."""
     rng, g = np.random.default_rng(0), np.arange(30) % 5
     data = {"y": g + rng.normal(size=30), "u": rng.normal(size=30), "g": g, "h": np.arange(30) % 2}
     model = gs.GLMM("y ~ u + (1 | g)", data)
     counts = {"formula": "h ~ u + (u || g)", "data": data, "family": "poisson"}
     new = {"u": np.zeros(2), "g": np.array([1, 9])}
-    return [model, model.fit()], {
+    posterior = model.sample(20, tune=5, seed=1, progress=False, effect_memory=1600)
+    return [model, model.fit(), posterior], {
         "GLMM": [{"formula": model.formula, "data": data}, counts | {"weights": np.ones(30)}],
         "GLMMFit.lr_test": [{"other": gs.GLMM("y ~ u + (u || g)", data).fit()}],
         "GLMMFit.predict": [{"new": new, "new_levels": "population", "interval": 0.9}],
         "GLMMFit.simulate": [{"new": new}],
         "GLMMFit.wald_test": [{"hypothesis": "u = 1"}],
+        "GLMM.sample": [{"effect_memory": 500}],
+        "GLMMPosterior.predict": [
+            {"new": new, "new_levels": "draw", "which": "response", "thin": 4}
+        ],
+        "GLMMPosterior.random_effect_draws": [{"group": "g"}],
+        "GLMMPosterior.random_effect_summary": [{"group": "g"}],
     }
 
 

@@ -111,6 +111,17 @@ def test_arviz_analyses_a_glm(az, family):
     analyse(az, family, converted, smaller.to_arviz(True, thin=2))
 
 
+@pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.mark_cases("thorough", family=["gamma", "poisson", "binomial", "bernoulli"])
+def test_arviz_analyses_a_mixed_model(az, family):
+    options = {"chains": 2, "seed": 0, "progress": False}
+    larger = mixed_model(family).sample(200, effect_memory=8 * 13 * 200, **options)
+    simpler = gs.GLMM(f"{family} ~ (1 | h)", DATA, family, device="cpu", **FAMILIES[family])
+    check_rows(family, larger, converted := larger.to_arviz(**BOTH), 2)
+    analyse(az, family, converted, simpler.sample(100, **options).to_arviz(True))
+
+
 def test_every_group_has_the_same_draws(az):
     posterior, effects = made_up(mixed_model("poisson"), draws=31, thin=3)
     for thin in (None, 6):

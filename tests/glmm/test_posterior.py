@@ -13,7 +13,7 @@ from scipy import special, stats
 import gpustat as gs
 from gpustat._glm import draw_predictions
 from gpustat._glmm import parameters
-from gpustat._glmm.effect_draws import choose_thin
+from gpustat._glmm.effect_draws import EffectDraws, choose_thin
 from gpustat._io import files
 from tests.support.mixed_draws import from_draws, made_up, uneven_table
 
@@ -124,6 +124,19 @@ def test_each_draw_is_predicted_with_its_own_effects(device):
     assert_allclose(posterior.predict(), means[:, ::3], 1e-12)
     assert_allclose(posterior.predict(DATA.iloc[::-7], thin=6), means[:, ::6, ::-7], 1e-12)
     assert_allclose(posterior.predict(thin=1000), means[:, :1], 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
+@pytest.mark.parametrize("draws", [5, 43])
+def test_a_thinned_run_is_the_whole_run_reduced(draws):
+    options = {"tune": 30, "chains": 3, "seed": 1, "progress": False}
+    whole, thinned = (model().sample(draws, effect_memory=m, **options) for m in (None, 1000))
+    assert (whole.thin, thinned.thin) == (1, -(-draws // 3))
+    assert_array_equal(thinned.predict(), whole.predict(thin=thinned.thin))
+    for name, effects in zip("gh", thinned._effects, strict=True):
+        expected = EffectDraws.from_draws(whole.random_effect_draws(name), thinned.thin)
+        for field, values in vars(expected).items():
+            assert_allclose(getattr(effects, field), values, 1e-10, 1e-12)
 
 
 def test_groups_can_be_left_out(thinned):

@@ -34,7 +34,7 @@ def examples():
     instances = [glm, fit, fit.summary(), glm.sample(seed=0, progress=False), car]
     instances += [car.sample(10, progress=False), gs.car.Neighbours([[0, 1], [1, 0]])]
     mixed = gs.GLMM("y ~ (1 | g)", {"y": y, "g": np.arange(50) % 5}, device="cpu")
-    instances += [mixed, mixed.fit()]
+    instances += [mixed, mixed.fit(), mixed.sample(seed=0, progress=False)]
     instances += [gs.asarray(X, device="cpu").qr(pivoting=True)]
 
     with (

@@ -43,8 +43,8 @@ EXPECTED = {
         """,
     ),
     "multilevel": (
-        3,
-        5,
+        6,
+        7,
         """
         components = fit.variance_components
         assert round(components.estimate["sd(Intercept|school)"], 1) == 0.3
@@ -59,6 +59,18 @@ EXPECTED = {
         assert crossed.converged and people > 2 * items
         assert spreads["Items only"][1] < observed.std() / 2
         assert spreads["People and items"][0] < observed.std() < spreads["People and items"][1]
+
+        table, estimates = posterior.summary(), pd.concat([fit.params, components.estimate])
+        assert ((table["50%"] - estimates).abs() < 0.3 * table.sd).all()
+        spans = league.worst - league.best
+        assert (ranks == 1).mean().max() < 0.5 and 27 < spans.iloc[22:43].median() < 36
+        assert (exam.school == 48).sum() == 2 and spans[48] > 50
+        assert small_fit.is_singular
+        assert (sds > whole.variance_components.estimate.iloc[0]).mean() > 0.1
+        by_fit, by_posterior = (actual.between(*band).mean() for band in bands.values())
+        assert 0.55 < by_fit < 0.65 and 0.84 < by_posterior < 0.96
+        one, both = replicated.values()
+        assert real < one.min() - 0.1 and both.quantile(0.1) < real < both.quantile(0.9)
         """,
     ),
     "smoothing": (
