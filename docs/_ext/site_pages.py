@@ -15,6 +15,7 @@ NAVIGATION = {
         "Absorb fixed effects <guide/fixed-effects>",
         "Fit mixed models <guide/mixed>",
         "Sample a posterior <guide/sampling>",
+        "Sample mixed models <guide/mixed-sampling>",
         "Use NumPyro or PyMC <guide/other-samplers>",
         "Fit large data <guide/scaling>",
         "Smooth with CAR models <guide/car>",
