@@ -46,6 +46,14 @@ def _agree(saved: Any, current: Any) -> bool:
         )
 
 
+def _require_same(name: str, saved: object, current: object) -> None:
+    if saved != current:
+        raise files.RefusedError(
+            f"its run has {name}={saved!r}, and this one has {name}={current!r}; "
+            "pass the same, or another path"
+        )
+
+
 class Progress(NamedTuple):
     """How far a run had got."""
 
@@ -125,6 +133,9 @@ class Checkpoint:
         if kind != self._kind:
             what = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
             raise files.RefusedError(f"it is {what}, not a checkpoint of {SAMPLERS[self._kind]}")
+        # The settings come first, as a mixed model's description depends on them.
+        for name, current in self._settings.items():
+            _require_same(name, content["settings"][name], current)
         self.saved_model = saved_model = content["model"]
         if self._migrate is not None:
             self._model = self._migrate(self._model, saved_model)
@@ -132,13 +143,7 @@ class Checkpoint:
             if not _agree(saved_model[name], current):
                 raise another_model(f"its {name}")
         self.seed = content["seed"] if uses_saved_seed else self.seed
-        saved = {**content["settings"], "seed": content["seed"]}
-        for name, current in {**self._settings, "seed": self.seed}.items():
-            if saved[name] != current:
-                raise files.RefusedError(
-                    f"its run has {name}={saved[name]!r}, and this one has {name}={current!r}; "
-                    "pass the same, or another path"
-                )
+        _require_same("seed", content["seed"], self.seed)
         self.progress = Progress(content["constants"] | last["sampler"], rows)
         self._is_finished = last["finished"]
 

@@ -21,7 +21,10 @@ def table(rows=120, levels=10):
     g, h = np.arange(rows) % levels, rng.integers(6, size=rows)
     x, w, z = rng.normal(size=(3, rows))
     eta = 0.5 * x + np.sin(g) + 0.5 * np.cos(g) * w + 0.2 * h
-    counts = {"count": rng.poisson(np.exp(eta / 2)), "grade": np.digitize(rng.logistic(eta), [0, 1])}
+    counts = {
+        "count": rng.poisson(np.exp(eta / 2)),
+        "grade": np.digitize(rng.logistic(eta), [0, 1]),
+    }
     return pd.DataFrame({"y": rng.normal(eta), "x": x, "w": w, "z": z, "g": g, "h": h, **counts})
 
 
