@@ -93,10 +93,11 @@ def _resume(
     if not sampler.restore(saved.state):
         raise checkpoints.another_model("how its columns are centred and scaled")
     for name, (values, counts) in _tables(sampler, thinned).items():
-        for chain, count, rows in zip(values, counts, saved.rows[name], strict=True):
-            if rows.shape != chain[:count].shape:
-                raise ValueError(f"its table of {name} does not fit its state")
-            np.copyto(chain[:count], rows, "equiv")
+        filled = [chain[:count] for chain, count in zip(values, counts, strict=True)]
+        if [rows.shape for rows in saved.rows[name]] != [rows.shape for rows in filled]:
+            raise ValueError(f"its table of {name} does not fit its state")
+        for rows in reversed(filled):  # each saved chain is freed once it is copied
+            np.copyto(rows, saved.rows[name].pop(), "equiv")
 
 
 def run(
@@ -115,7 +116,7 @@ def run(
         if checkpoint.progress is not None:
             with checkpoint.reading():
                 _resume(sampler, thinned, checkpoint.progress)
-            checkpoint.progress = None  # a second copy of the draws
+            checkpoint.progress = None  # frees the saved state
         done = 0
         while done < settings.transitions:
             done_before = done

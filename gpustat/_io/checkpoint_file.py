@@ -65,7 +65,7 @@ class _Extent(NamedTuple):
             raise ValueError(f"its {name} fails its checksum")
         return data
 
-    def extend(self, file: IO[bytes], data: bytes) -> "_Extent":
+    def extend(self, file: IO[bytes], data: bytes | memoryview) -> "_Extent":
         """Write `data` just past the end, and give the extent that includes it."""
         file.seek(self.end)
         file.write(data)
@@ -235,8 +235,8 @@ class CheckpointFile:
         for chain in np.flatnonzero(filled[:, 0] < table.counts).tolist():
             (start, checksum), stop = filled[chain].tolist(), table.counts[chain]
             extent = _Extent(place.chain_offset(chain), start * place.row_bytes, checksum)
-            data = np.asarray(table.values[chain, start:stop], place.dtype).tobytes()
-            filled[chain] = stop, extent.extend(file, data).checksum
+            rows = np.ascontiguousarray(table.values[chain, start:stop], place.dtype)
+            filled[chain] = stop, extent.extend(file, rows.reshape(-1).view(np.uint8).data).checksum
 
     def _update(
         self,

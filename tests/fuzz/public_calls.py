@@ -73,7 +73,10 @@ def _mixed_model():
         "GLMMFit.predict": [{"new": new, "new_levels": "population", "interval": 0.9}],
         "GLMMFit.simulate": [{"new": new}],
         "GLMMFit.wald_test": [{"hypothesis": "u = 1"}],
-        "GLMM.sample": [{"effect_memory": 500}],
+        "GLMM.sample": [
+            {"effect_memory": 500},
+            {"chains": 2, "prior": {"sd": gs.priors.HalfNormal(1), "coef": gs.priors.Horseshoe()}},
+        ],
         "GLMMPosterior.predict": [
             {"new": new, "new_levels": "draw", "which": "response", "thin": 4}
         ],
@@ -98,7 +101,7 @@ def _models():
         **{"other": gs.GLM(X[:, :1], y, "poisson", offset=ones).fit(), "path": "saved"},
         **{"s": np.array([0.2, 0.4]), "n": 5, "rows": 2, "cols": 3, "structure": structures[0]},
         **{"matrix": adjacency, "ids": list("abcde"), "W": adjacency, "Q": np.eye(3) + 1},
-        **{"df": 3.0, "loc": 0.0, "scale": 1.0, "rate": 1.0},
+        **{"df": 3.0, "loc": 0.0, "scale": 1.0, "rate": 1.0, "a": 2.0, "b": 3.0},
     }
     variants = {
         "GLM": [

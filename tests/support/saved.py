@@ -32,6 +32,7 @@ NEW_DAYS = {"day": np.array(["2020-01-20", "2020-01-21"], "M8[ns]")}
 AREAS = {f"a{i}": [f"a{(i + step) % 12}" for step in (1, -1)] for i in range(12)}
 FIELD = np.sin(ROWS / 5) + ROWS**2 % 13 / 20
 RUN = {"draws": 30, "seed": 5, "progress": False}
+MIXED_RUN = {**RUN, "chains": 2, "tune": 30, "effect_memory": 3000}  # which thins the effects
 
 
 def rating():
@@ -106,6 +107,11 @@ def answers(thing):
             effects = [*thing.random_effects.values(), *thing.random_effects_sd.values()]
             variances = thing.variance_components.estimate
             return [*estimates, *effects, variances, thing.predict(NEW, interval=True), figures]
+        case gs.GLMMPosterior():
+            table = thing.summary().drop(columns="prior")
+            effects = [*thing.random_effects.values(), *thing.random_effects_sd.values()]
+            effects += [thing.random_effect_draws("zone"), thing.random_effect_summary("zone")]
+            return [thing.draws, thing.stats["lp"], table, *effects, thing.predict(NEW), thing.thin]
         case gs.Posterior():
             table = thing.summary().drop(columns="prior")
             return [thing.draws, thing.stats["lp"], table, thing.predict(NEW), thing.seed]
@@ -183,6 +189,7 @@ def write_all(folder):
         "mixed-fit": mixed().fit(),
         "mixed-poisson-fit": mixed("poisson").fit(quadrature_points=5),
         "posterior": sampled["glm"][0],
+        "mixed-posterior": mixed().sample(**MIXED_RUN),
         "car-posterior": sampled["car"][0],
     }
     for name, result in results.items():
