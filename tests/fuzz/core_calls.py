@@ -326,7 +326,14 @@ def _mixed():
         yield "fit_mixed", model, groups, start, np.arange(len(start)) == 1, options
 
 
-def mixed_sampler_arguments(kind, has_slopes):
+def _horseshoe_priors(model):
+    """Give a Gaussian model's two columns the horseshoe, and its sigma a beta prior."""
+    member = _core.PRIOR_HORSESHOE, 0.0, 1.0, 0.0, False, False
+    beta = _core.PRIOR_BETA, 0.0, 1.0, 2.0, True, False, 2.0
+    return wide_priors(model)[0], member, member, beta, (1.0, 1.0, 0.5, 4.0, 2.0, True)
+
+
+def _mixed_sampler_arguments(kind, has_slopes):
     """Return the arguments of start_mixed_sampler that come before the settings."""
     x, z = np.random.default_rng(1).normal(size=(2, ROWS))
     groups = [_mixed_group("g", 4, (None,), (1,))]
@@ -338,14 +345,16 @@ def mixed_sampler_arguments(kind, has_slopes):
         for group in groups
         for size in group["blocks"]
     )
-    return model, tuple(groups), wide_priors(model), blocks, 2
+    priors = _horseshoe_priors(model) if kind == "gaussian" else wide_priors(model)
+    return model, tuple(groups), priors, blocks, 2
 
 
 def _mixed_sampler():
     settings = 2, 3, 5, 0.8, 1
     for kind, has_slopes in [("counts", True), ("ordinal", False), ("gaussian", True)]:
-        arguments = mixed_sampler_arguments(kind, has_slopes)
+        arguments = _mixed_sampler_arguments(kind, has_slopes)
         yield "start_mixed_sampler", *arguments, *settings
+        yield "block_covariances", arguments[3][-2 * has_slopes], np.ones((2, 1 + 2 * has_slopes))
 
     def start(rounds):
         sampler = _core.start_mixed_sampler(*arguments, *settings)[0]
@@ -378,7 +387,8 @@ def _predictions():
 def _sampler():
     model = _core.make_glm(**glm_arguments(*KINDS["gaussian"]))
     sampler = Fresh(lambda: model.start_sampler(wide_priors(model), 2, 5, 5, 0.8, 1)[0])
-    yield "Sampler.run", sampler, 0.01
+    yield from [("Sampler.run", sampler, 0.01), ("prior_scales", model)]
+    yield "GLMCore.start_sampler", model, _horseshoe_priors(model), 2, 5, 5, 0.8, 1, False, True
     yield from [(f"Sampler.{name}", sampler) for name in ("results", "recorded", "snapshot")]
     for seconds in (0, 1):
         started = sampler.make()

@@ -110,7 +110,7 @@ def answers(thing):
         case gs.GLMMPosterior():
             table = thing.summary().drop(columns="prior")
             effects = [*thing.random_effects.values(), *thing.random_effects_sd.values()]
-            effects += [thing.random_effect_draws("zone"), thing.random_effect_summary("zone")]
+            effects += [thing.random_effect_draws("zone"), thing.random_effect_summary("zone").ess]
             return [thing.draws, thing.stats["lp"], table, *effects, thing.predict(NEW), thing.thin]
         case gs.Posterior():
             table = thing.summary().drop(columns="prior")
