@@ -194,9 +194,22 @@ def _poisson_logs(data, eta):
     return data.y.to_numpy() * eta - data.n.to_numpy() * np.exp(np.minimum(eta, 100))
 
 
+def _identity_logs(data, eta):
+    """A mean of 0 or less is impossible, and so is given a negligible likelihood."""
+    return data.y.to_numpy() * np.log(np.maximum(eta, 1e-300)) - eta
+
+
+# The model's options, and the rows' log-likelihoods. n is the trials or the exposure.
+FAMILIES = {
+    "binomial": ({"family": "binomial", "trials": "n"}, _binomial_logs),
+    "poisson": ({"family": "poisson", "exposure": "n"}, _poisson_logs),
+    "identity": ({"family": "poisson", "link": "identity"}, _identity_logs),
+}
+
+
 class Counts(NamedTuple):
     family: str
-    columns: dict  # n is the trials or the exposure
+    columns: dict
     nodes: int  # enough that the largest group's likelihood is wider than their spacing
 
 
@@ -212,6 +225,7 @@ COUNTS = {
         "binomial", {"g": FIVE, "y": [0, 4, 0, 9, 0], "n": [3, 4, 6, 9, 12]}, 200
     ),
     "no events": Counts("poisson", {"g": FIVE, "y": [0] * 5, "n": [0.5, 2, 3, 5, 10]}, 200),
+    "a link with a boundary": Counts("identity", {"g": FIVE, "y": [5, 7, 9, 12, 20]}, 200),
     "a separating column": Counts(
         "binomial",
         {
@@ -232,9 +246,7 @@ def counts_posterior(name):
     case = COUNTS[name]
     data = pd.DataFrame(case.columns)
     X = data.assign(Intercept=1.0).filter(["Intercept", "x"]).to_numpy()
-    row_logs = functools.partial(
-        _binomial_logs if case.family == "binomial" else _poisson_logs, data
-    )
+    row_logs = functools.partial(FAMILIES[case.family][1], data)
 
     def log_density(*values):
         *coefs, sd = values
@@ -248,8 +260,7 @@ def counts_posterior(name):
 def check_counts(name, device):
     case, grid = COUNTS[name], counts_posterior(name)
     formula = f"y ~ {'x' if 'x' in case.columns else 1} + (1 | g)"
-    sizes = {"trials" if case.family == "binomial" else "exposure": "n"}
-    model = gs.GLMM(formula, case.columns, case.family, device=device, **sizes)
+    model = gs.GLMM(formula, case.columns, device=device, **FAMILIES[case.family][0])
     posterior = sample(model, {"Intercept": COEF, "coef": COEF, "sd": SD}, DRAWS)
     for k, parameter in enumerate(posterior.names):
         assert_quantiles(column(posterior, parameter), grid.quantiles(k), parameter)
@@ -264,3 +275,41 @@ def test_counts(name):
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts_on_opencl(name, opencl_device):
     check_counts(name, opencl_device)
+
+
+# Many levels, where an error in each level's share of the density would add up.
+
+
+def many_levels_posterior(data):
+    """Give the grid of the intercept, the sd and sigma, from sums over the levels of each size."""
+    levels = data.groupby("g").y.agg(["size", "mean"])
+    within = np.sum((data.y - levels["mean"].to_numpy()[data.g]) ** 2)
+
+    def log_density(intercept, sd, sigma):
+        logs = -(len(data) - len(levels)) * np.log(sigma) - within / (2 * sigma**2)
+        for size, means in levels.groupby("size")["mean"]:
+            variance, squares = sd**2 + sigma**2 / size, means.var(ddof=0)
+            squares = squares + (means.mean() - intercept) ** 2
+            logs -= len(means) * (np.log(variance) + squares / variance) / 2
+        priors = (
+            stats.norm(0, COEF.scale).logpdf(intercept),
+            log_prior(SD, sd),
+            log_prior(SD, sigma),
+        )
+        return logs + sum(priors)
+
+    reach = 10 / np.sqrt(len(levels))
+    axes = [Axis(1, np.arcsinh(x) - reach, np.arcsinh(x) + reach) for x in (1, 0.7, 1)]
+    return Grid(log_density, axes, 40)
+
+
+@pytest.mark.mark_cases("thorough", count=[100_000])
+@pytest.mark.parametrize("count", [2000, 100_000])
+def test_many_levels(count):
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(count), rng.choice([1, 1, 1, 2, 2, 8], count))
+    data = pd.DataFrame({"g": g, "y": rng.normal(1 + rng.normal(0, 0.7, count)[g])})
+    model, grid = gs.GLMM("y ~ 1 + (1 | g)", data, device="cpu"), many_levels_posterior(data)
+    posterior = sample(model, {"Intercept": COEF, "sd": SD, "sigma": SD}, 1000)
+    for k, parameter in enumerate(posterior.names):
+        assert_quantiles(column(posterior, parameter), grid.quantiles(k), parameter)
