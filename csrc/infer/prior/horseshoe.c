@@ -128,13 +128,11 @@ double gs_horseshoe_sd(const gs_horseshoe *self, const double *scales, const dou
 
 /* MacKay's update of a variance is x^2 / d, where d is the share of it that the data remove. The
  * horseshoe's tail adds 1 to d, and its peak keeps the variance above tau^2. */
-void gs_horseshoe_refit(const gs_horseshoe *self, const double *parameters, const double *variances,
+void gs_horseshoe_refit(const gs_horseshoe *self, const double *parameters, const double *shares,
                         double *scales) {
-    shared_scales shared = read_shared(self, scales, parameters);
+    double tau = read_shared(self, scales, parameters).tau;
     for (size_t j = 0; j < self->count; j++) {
-        double unit = self->members[j].unit, x = parameters[self->members[j].position] / unit;
-        double w = read_member(self, shared, scales, j).precision;
-        double determined = fmax(1 - variances[j] / (unit * unit) * w, 0);
-        scales[j] = log(hypot(1, x / shared.tau / sqrt(1 + determined)));
+        double x = parameters[self->members[j].position] / self->members[j].unit;
+        scales[j] = log(hypot(1, x / tau / sqrt(1 + shares[j])));
     }
 }

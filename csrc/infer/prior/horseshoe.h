@@ -7,8 +7,9 @@
  *
  *     z = x sqrt(h + w)
  *
- * in place of x, where h is the likelihood's curvature in x, frozen. That is the non-centred form
- * where w dominates, and the centred form where h does. Either way z has a conditional sd near 1.
+ * in place of x, where h is a fixed share of the likelihood's curvature in x. That is the
+ * non-centred form where w dominates, and the centred form where h does. Either way z has a
+ * conditional sd near 1.
  *
  * The `scales` of a point are each log lambda, and then the logs of tau and of c, each relative to
  * the scale of its prior. */
@@ -71,8 +72,8 @@ double gs_horseshoe_sd(const gs_horseshoe *horseshoe, const double *scales,
                        const double *parameters, size_t member);
 
 /* One step of a search for typical scales. `parameters` is the posterior mode given the present
- * scales, and `variances` has each member's posterior variance. */
+ * scales, and `shares` has the share of each member's prior variance that the data remove. */
 void gs_horseshoe_refit(const gs_horseshoe *horseshoe, const double *parameters,
-                        const double *variances, double *scales);
+                        const double *shares, double *scales);
 
 #endif

@@ -8,6 +8,10 @@
 #include "base/size.h"
 #include "linalg/host/dense.h"
 
+/* The share of the likelihood's curvature that a horseshoe's coordinates allow for. The curvature is
+ * that given all the other coefficients, so the whole of it overstates what the data know of one. */
+static const double centred_share = 0.5;
+
 typedef struct {
     gs_target likelihood;
     gs_priors priors;
@@ -135,7 +139,7 @@ gs_status gs_posterior_adapt(const gs_target *target, double *point, double *mat
     for (size_t j = 0; j < horseshoe->count; j++) {
         gs_horseshoe_member *member = &horseshoe->members[j];
         double neg_d2 = matrix[member->position * (self->likelihood.size + 1)];
-        member->curvature = fmax(neg_d2, 0) * member->unit * member->unit;
+        member->curvature = centred_share * fmax(neg_d2, 0) * member->unit * member->unit;
     }
     gs_posterior_point(target, self->parameters, point);
     return GS_OK;

@@ -5,9 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/size.h"
 #include "infer/mcmc/metric_block.h"
-#include "infer/mcmc/metric_dense.h"
 #include "infer/optimize/dense_factor.h"
 #include "models/glm/factor.h"
 #include "models/glm/likelihood.h"
@@ -17,7 +15,10 @@
 /* The mode gives only the chains' starting points and the first metric, so it need not be
  * precise. */
 static const double mode_tolerance = 0.01;
-enum { MODE_STEPS = 200, SCALE_STEPS = 6 };
+enum { MODE_STEPS = 200, SCALE_REFITS = 10 };
+
+/* The log of a local scale that leaves a member of a horseshoe with only the slab. */
+static const double first_log_scale = 20;
 
 /* A prior on the intercept at the means of X adds a little to every entry of the curvature. Where
  * that is all that keeps a factor's block from being diagonal, it is ignored. The ignored entries
@@ -34,8 +35,11 @@ typedef struct {
     gs_target target;
     gs_dense_factor factor; /* of the curvature at the mode, given any horseshoe's scales */
     /* While the mode is sought, the precision of a normal penalty that holds the log of the scalar
-     * auxiliary parameter near its starting value. */
-    double aux_ridge;
+     * auxiliary parameter near `aux_centre`. */
+    double aux_ridge, aux_centre;
+    /* While the mode is sought, how many of a horseshoe's coefficients the data determine. As in
+     * REML, the dispersion loses that many degrees of freedom. */
+    double determined;
 } posterior;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
@@ -45,9 +49,14 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
                                      points, values, gradients, call));
     for (size_t i = 0; self->aux_ridge > 0 && i < count; i++) {
         size_t last = (i + 1) * self->coordinates->size - 1;
-        double log_ratio = log(points[last] / gs_glm_start_aux(&self->model));
+        double log_ratio = log(points[last] / self->aux_centre);
         values[i] -= self->aux_ridge * log_ratio * log_ratio / 2;
         gradients[last] -= self->aux_ridge * log_ratio / points[last];
+        if (self->determined > 0) {
+            gs_derivatives precision = gs_precision(self->model.design.family, points[last]);
+            values[i] -= self->determined * log(precision.value) / 2;
+            gradients[last] -= self->determined * precision.d1 / precision.value / 2;
+        }
     }
     return GS_OK;
 }
@@ -120,7 +129,7 @@ static void move_into_support(const posterior *self, const double *reference, do
  *
  * If the coefficients can fit y exactly, the mode has a dispersion of 0, although almost no
  * posterior mass is there. A ridge on the auxiliary parameter then keeps the mode away from that
- * point. */
+ * point. A horseshoe's first scales are so wide that a nearly exact fit does the same harm. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
                            gs_call *call) {
     gs_glm *model = &self->model;
@@ -134,10 +143,11 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
     if (gs_has_boundary(family))
         model->design.row_parameter =
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
-    if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_coef_block_size(model))
+    double coefficients = (double)gs_glm_coef_block_size(model) * (self->priors.horseshoe ? 2 : 1);
+    if (gs_has_dispersion(family) && model->summary.rows <= coefficients)
         self->aux_ridge = model->summary.observations;
     GS_TRY(gs_maximise_dense(target, &options, NULL, &self->factor, mode, call));
-    model->design.row_parameter = self->aux_ridge = 0;
+    model->design.row_parameter = self->aux_ridge = self->determined = 0;
     return GS_OK;
 }
 
@@ -165,8 +175,8 @@ static gs_status make_target(posterior *self, const gs_priors *priors, size_t ma
 }
 
 /* Makes a target that Newton's method can climb. Laplace's prior has its corner rounded off, and
- * the members of a horseshoe are normal, given its scales. */
-static gs_status make_smooth_target(posterior *self, const double *scales, const double *parameters,
+ * the members of a horseshoe are normal, with these sds. */
+static gs_status make_smooth_target(posterior *self, const double *sds,
                                     gs_target *target, gs_arena *arena, gs_call *call) {
     gs_priors smooth = self->result->map.priors;
     size_t n = self->coordinates->size;
@@ -178,7 +188,7 @@ static gs_status make_smooth_target(posterior *self, const double *scales, const
             priors[i].kind = GS_PRIOR_HYPERBOLIC;
         if (priors[i].kind == GS_PRIOR_HORSESHOE) {
             priors[i].kind = GS_PRIOR_NORMAL;
-            priors[i].scale *= gs_horseshoe_sd(smooth.horseshoe, scales, parameters, j) /
+            priors[i].scale *= sds[j] /
                                smooth.horseshoe->members[j].unit;
             j++;
         }
@@ -188,31 +198,48 @@ static gs_status make_smooth_target(posterior *self, const double *scales, const
     return make_target(self, &smooth, 1, target, arena, call);
 }
 
-/* Moves `mode` to the mode given the scales that follow it in `point`, and writes its parameters to
- * the start of `point`. A horseshoe's scales are refitted between searches. They start wide, since
- * a small effect that has been shrunk to 0 would stay there. */
+/* Refits the horseshoe's scales to the mode that `point` holds, which was found with these prior
+ * sds. They are overwritten. */
+static void refit_scales(posterior *self, double *point, double *sds) {
+    const gs_horseshoe *horseshoe = self->result->map.priors.horseshoe;
+    size_t n = self->coordinates->size;
+    double *shares = sds;
+    self->determined = 0;
+    for (size_t j = 0; j < horseshoe->count; j++) {
+        double variance =
+            gs_root_variance(&self->factor.factorisation.root, horseshoe->members[j].position);
+        shares[j] = fmax(1 - variance / (sds[j] * sds[j]), 0);
+        self->determined += shares[j];
+    }
+    gs_horseshoe_refit(horseshoe, point, shares, point + n);
+    self->aux_centre = point[n - 1];
+}
+
+/* Finds the mode, and writes its parameters to `point`, followed by typical values of any
+ * horseshoe's scales. Those are refitted between searches. They start wide, because a coefficient
+ * that has been shrunk to 0 would stay there. */
 static gs_status climb(posterior *self, gs_maximum *mode, double *point, gs_arena *arena,
                        gs_call *call) {
     const gs_priors *priors = &self->result->map.priors;
     const gs_horseshoe *horseshoe = priors->horseshoe;
     size_t n = self->coordinates->size, members = horseshoe ? horseshoe->count : 0;
-    double *scales = point + n, *variances = gs_arena_doubles(arena, members);
+    double *scales = point + n, *sds = gs_arena_doubles(arena, members);
     GS_TRY(gs_arena_check(arena, call));
     gs_constrain(priors->supports, n, mode->point, point);
     for (size_t j = 0; j < members; j++)
-        scales[j] = 20;
-    for (int step = 0;; step++) {
+        scales[j] = first_log_scale;
+    self->aux_centre = gs_glm_start_aux(&self->model);
+    for (int refits = 0;; refits++) {
+        for (size_t j = 0; j < members; j++)
+            sds[j] = gs_horseshoe_sd(horseshoe, scales, point, j);
         gs_target target;
-        GS_TRY(make_smooth_target(self, scales, point, &target, arena, call));
+        GS_TRY(make_smooth_target(self, sds, &target, arena, call));
         self->factor.is_set = false;
         GS_TRY(find_mode(self, &target, mode, call));
         gs_constrain(priors->supports, n, mode->point, point);
-        if (!horseshoe || step == SCALE_STEPS)
+        if (!horseshoe || refits == SCALE_REFITS)
             return GS_OK;
-        for (size_t j = 0; j < members; j++)
-            variances[j] =
-                gs_root_variance(&self->factor.factorisation.root, horseshoe->members[j].position);
-        gs_horseshoe_refit(horseshoe, point, variances, scales);
+        refit_scales(self, point, sds);
     }
 }
 
@@ -291,21 +318,16 @@ static gs_status measure_rounding(const posterior *self, double *rounding, gs_ar
     return GS_OK;
 }
 
-/* Replaces the factor by one of the whole point's curvature. */
+/* Replaces the factor by one of the whole point's curvature, with a search of no steps. */
 static gs_status factorise_with_scales(posterior *self, gs_arena *arena, gs_call *call) {
     size_t size = self->target.size;
-    size_t order = gs_max(size, gs_glm_standardized_size(&self->model.design));
-    self->factor.factorisation = gs_factorisation_alloc(arena, size);
+    gs_maximum mode = gs_maximum_alloc(arena, size);
+    self->factor = gs_dense_factor_alloc(arena, size);
     GS_TRY(gs_arena_check(arena, call));
-    gs_arena temporaries = {0};
-    double *matrix = gs_arena_doubles(&temporaries, gs_size_product(order, order));
-    gs_status status = gs_arena_check(&temporaries, call);
-    if (status == GS_OK)
-        status = self->target.curvature(self->target.model, self->result->mode, matrix, call);
-    if (status == GS_OK)
-        status = gs_factorise(&self->factor.factorisation, matrix, (gs_pivot_rules){0}, call);
-    gs_arena_free(&temporaries);
-    return status;
+    self->factor.negligible = negligible_curvature / (double)size;
+    mode.point = self->result->mode;
+    gs_newton_options options = {.tolerance = mode_tolerance, .min_unbounded_step = INFINITY};
+    return gs_maximise_dense(&self->target, &options, NULL, &self->factor, &mode, call);
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
@@ -324,10 +346,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(measure_rounding(self, rounding, arena, call));
     if (priors.horseshoe)
         GS_TRY(factorise_with_scales(self, arena, call));
-    const gs_root *root = &self->factor.factorisation.root;
     gs_metric metric;
-    GS_TRY(root->split.dense_count < result->size
-               ? gs_block_metric(&metric, result->mode, root, arena, call)
-               : gs_dense_metric(&metric, result->size, result->mode, root->rows, arena, call));
+    GS_TRY(gs_metric_of_root(&metric, result->mode, &self->factor.factorisation.root, arena, call));
     return gs_sampler_create(&self->target, &metric, sampler_options, arena, sampler, call);
 }
