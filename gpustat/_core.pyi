@@ -922,11 +922,8 @@ def quadratic_forms(
 # Returns gs_glm_link_unit, gs_glm_null_error, and rows of the columns' means and of their units.
 def prior_scales(core: GLMCore, /) -> tuple[float, float, NDArray[np.float64]]: ...
 
-# For each row of `theta` (csrc/infer/prior/covariance.h), returns the covariance's Cholesky factor,
-# the sds followed by the correlations, and the log prior.
-def block_covariances(
-    block: EncodedBlock, theta: NDArray[np.float64], /
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
+# Returns the sds and then the correlations, for each row of `theta` (infer/prior/covariance.h).
+def block_components(block: EncodedBlock, theta: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
 # Whether a lasso fit is quicker without a matrix of curvature.
 def prefers_matrix_free(core: GLMCore, /) -> bool: ...

@@ -165,40 +165,32 @@ static PyObject *prior_scales(PyObject *module, PyObject *arguments) {
     return Py_BuildValue("ddN", gs_glm_link_unit(model), gs_glm_null_error(model), table);
 }
 
-static PyObject *map_covariances(const gs_covariance_prior *block, PyObject *points) {
-    size_t q = block->size, size = gs_covariance_parameter_count(block);
-    size_t count = gs_py_row_count(points);
+static PyObject *report_block(const gs_covariance_prior *block, PyObject *points) {
+    size_t size = gs_covariance_parameter_count(block), count = gs_py_row_count(points);
     const double *theta = gs_py_packed(points, "theta", GS_FLOAT64, gs_size_product(count, size));
-    PyObject *roots = theta ? gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {count, q, q}}) : NULL;
-    PyObject *reports = roots ? gs_py_zeros(count, size, 2) : NULL;
-    PyObject *densities = reports ? gs_py_zeros(count, 1, 1) : NULL, *result = NULL;
-    for (size_t i = 0; densities && i < count && PyErr_CheckSignals() == 0; i++) {
-        double *root = gs_py_data(roots), *report = gs_py_data(reports);
-        double *log_priors = gs_py_data(densities);
-        log_priors[i] = gs_covariance_root(block, theta + i * size, root + i * q * q, q);
-        gs_covariance_report(block, theta + i * size, report + i * size, report + i * size + q);
+    PyObject *reports = theta ? gs_py_zeros(count, size, 2) : NULL;
+    for (size_t i = 0; reports && i < count; i++) {
+        double *sds = (double *)gs_py_data(reports) + i * size;
+        gs_covariance_report(block, theta + i * size, sds, sds + block->size);
+        if (PyErr_CheckSignals() < 0)
+            Py_CLEAR(reports);
     }
-    if (!PyErr_Occurred())
-        result = PyTuple_Pack(3, roots, reports, densities);
-    Py_XDECREF(roots);
-    Py_XDECREF(reports);
-    Py_XDECREF(densities);
-    return result;
+    return reports;
 }
 
-static PyObject *block_covariances(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *block_components(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *item, *points, *result = NULL;
     gs_covariance_prior block = {0};
     gs_arena arena = {0};
-    if (PyArg_ParseTuple(arguments, "OO:block_covariances", &item, &points) &&
+    if (PyArg_ParseTuple(arguments, "OO:block_components", &item, &points) &&
         read_block(item, &arena, &block))
-        result = map_covariances(&block, points);
+        result = report_block(&block, points);
     gs_arena_free(&arena);
     return result;
 }
 
 PyMethodDef gs_py_prior_functions[] = {
     {"prior_scales", prior_scales, METH_VARARGS, NULL},
-    {"block_covariances", block_covariances, METH_VARARGS, NULL},
+    {"block_components", block_components, METH_VARARGS, NULL},
     {0},
 };

@@ -13,7 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _core
 from gpustat._base import names
-from gpustat._glm import autodiff, clusters, estimation, precision, runs, sampling
+from gpustat._glm import (
+    autodiff,
+    clusters,
+    estimation,
+    precision,
+    prior_draws,
+    priors,
+    runs,
+    sampling,
+)
 from gpustat._glm.autodiff.likelihood import Likelihood, LogLikelihood
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
@@ -460,10 +469,10 @@ class Model(ABC, Generic[_RowArray]):
             The number of chains.
         prior : Prior or dict, optional
             A distribution from `gpustat.priors`, for the intercept and all the coefficients. Or a
-            dict of distributions, keyed by a parameter's name, by ``"coef"`` (every column that has
-            no key of its own, but not the intercept) or by ``"cutpoints"``. A parameter that is
-            given no prior gets a weakly informative default, which is scaled to the data and shown
-            in the summary.
+            dict of distributions, keyed by a parameter's name, by a formula's term, by ``"coef"``
+            (every column, but not the intercept) or by ``"cutpoints"``. The most specific key wins.
+            A parameter that is given no prior gets a weakly informative default, which is scaled to
+            the data and shown in the summary.
         seed : int, optional
             The same seed gives the same draws on the same device.
         target_accept : float, default 0.8
@@ -505,8 +514,46 @@ class Model(ABC, Generic[_RowArray]):
         warn_if_unreliable(posterior)
         return posterior
 
+    def sample_prior(
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        prior: PriorArgument = None,
+        seed: int | None = None,
+    ) -> Posterior:
+        """Make independent draws from the prior that `sample` would use. It must be proper.
+
+        Parameters
+        ----------
+        draws, chains, prior, seed
+            As for `sample`. The chains only give the result the shape of a posterior's.
+
+        Returns
+        -------
+        Posterior
+            The draws. Its ``predict(which="response")`` gives the prior predictive distribution.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> drawn = model.sample_prior(prior={"dose": gs.priors.Normal(0, 0.3)}, seed=1)
+        >>> round(float(drawn.draws[..., 1].std()), 1)
+        0.3
+        """
+        self._refuse_absorbed("sample_prior")
+        self._require_likelihood("prior to sample")
+        request = prior_draws.Request.read(chains, draws, seed, len(self.names))
+        resolved = priors.resolve(self._predictor, self._core, prior)
+        rng = np.random.default_rng(request.seed)
+        values = request.by_chain(prior_draws.draw(resolved, self._core, request.count, rng))
+        return self._posterior_of(
+            sampling.Run(self._packed().device_spec, values, {}, resolved, request.seed)
+        )
+
     def _posterior_of(self, run: sampling.Run) -> Posterior:
-        spec, draws, stats, priors, seed = run
+        spec, draws, stats, resolved, seed = run
         return self._posterior_type(
-            self._predictor, spec, draws, stats, priors.descriptions, seed, self, priors.names
+            self._predictor, spec, draws, stats, resolved.descriptions, seed, self, resolved.names
         )

@@ -15,7 +15,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.r_families import find_family
 from gpustat._glm.types import RowValues, TableLike
-from gpustat._glmm import estimation, plan, sampling
+from gpustat._glmm import estimation, plan, prior_draws, sampling
 from gpustat._glmm.conditional import ConditionalLogLikelihood
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.posterior import GLMMPosterior, warn_if_unreliable
@@ -326,6 +326,40 @@ class GLMM:
         )
         warn_if_unreliable(posterior)
         return posterior
+
+    def sample_prior(
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        prior: PriorArgument = None,
+        seed: int | None = None,
+        effect_memory: float | None = None,
+    ) -> GLMMPosterior:
+        """Make independent draws of the parameters and effects from the prior that `sample` uses.
+
+        Parameters
+        ----------
+        draws, chains, prior, seed, effect_memory
+            As for `sample`. The prior must be proper. The chains only give the result the shape of
+            a posterior's.
+
+        Returns
+        -------
+        GLMMPosterior
+            The draws. Its ``predict(which="response")`` gives the prior predictive distribution.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"sick": [1, 2, 9, 12, 3, 5], "herd": [1, 1, 2, 2, 3, 3]})
+        >>> model = gs.GLMM("sick ~ 1 + (1 | herd)", data, "poisson")
+        >>> drawn = model.sample_prior(prior={"sd": gs.priors.Exponential(2)}, seed=1)
+        >>> round(float(drawn.draws[..., 1].mean()), 1)
+        0.5
+        >>> drawn.random_effect_draws("herd").shape
+        (4, 1000, 3, 1)
+        """
+        return prior_draws.sample(self._training, prior, chains, draws, seed, effect_memory)
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{count} levels of {name}" for name, count in self.level_counts.items())

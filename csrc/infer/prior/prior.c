@@ -8,8 +8,9 @@
 #include "base/size.h"
 #include "linalg/host/dense.h"
 
-/* The share of the likelihood's curvature that a horseshoe's coordinates allow for. The curvature is
- * that given all the other coefficients, so the whole of it overstates what the data know of one. */
+/* The share of the likelihood's curvature that a horseshoe's coordinates allow for. The curvature
+ * is that given all the other coefficients, so the whole of it overstates what the data know of
+ * one. */
 static const double centred_share = 0.5;
 
 typedef struct {

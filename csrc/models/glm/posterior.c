@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "infer/mcmc/metric_block.h"
 #include "infer/optimize/dense_factor.h"
 #include "models/glm/factor.h"
@@ -176,8 +177,8 @@ static gs_status make_target(posterior *self, const gs_priors *priors, size_t ma
 
 /* Makes a target that Newton's method can climb. Laplace's prior has its corner rounded off, and
  * the members of a horseshoe are normal, with these sds. */
-static gs_status make_smooth_target(posterior *self, const double *sds,
-                                    gs_target *target, gs_arena *arena, gs_call *call) {
+static gs_status make_smooth_target(posterior *self, const double *sds, gs_target *target,
+                                    gs_arena *arena, gs_call *call) {
     gs_priors smooth = self->result->map.priors;
     size_t n = self->coordinates->size;
     gs_prior *priors = gs_arena_alloc(arena, n, sizeof *priors);
@@ -188,8 +189,7 @@ static gs_status make_smooth_target(posterior *self, const double *sds,
             priors[i].kind = GS_PRIOR_HYPERBOLIC;
         if (priors[i].kind == GS_PRIOR_HORSESHOE) {
             priors[i].kind = GS_PRIOR_NORMAL;
-            priors[i].scale *= sds[j] /
-                               smooth.horseshoe->members[j].unit;
+            priors[i].scale *= sds[j] / smooth.horseshoe->members[j].unit;
             j++;
         }
     }
@@ -327,7 +327,14 @@ static gs_status factorise_with_scales(posterior *self, gs_arena *arena, gs_call
     self->factor.negligible = negligible_curvature / (double)size;
     mode.point = self->result->mode;
     gs_newton_options options = {.tolerance = mode_tolerance, .min_unbounded_step = INFINITY};
-    return gs_maximise_dense(&self->target, &options, NULL, &self->factor, &mode, call);
+    size_t order = gs_max(size, gs_glm_standardized_size(&self->model.design));
+    gs_arena temporaries = {0};
+    self->factor.curvature = gs_arena_doubles(&temporaries, gs_size_product(order, order));
+    gs_status status = gs_arena_check(&temporaries, call);
+    if (status == GS_OK)
+        status = gs_maximise_dense(&self->target, &options, NULL, &self->factor, &mode, call);
+    gs_arena_free(&temporaries);
+    return status;
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
