@@ -12,7 +12,9 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._glm import runs
-from gpustat._glm.priors import Resolved, ScaledHorseshoe
+from gpustat._glm.packed import PackedModel
+from gpustat._glm.priors import PriorArgument, Resolved, ScaledHorseshoe, resolve
+from gpustat._glm.sampling import Run
 from gpustat._glm.types import FloatArray
 from gpustat._input import arguments, limits
 from gpustat.priors import Flat, Prior
@@ -20,6 +22,7 @@ from gpustat.priors import Flat, Prior
 if TYPE_CHECKING:
     from gpustat._core import EncodedPrior, GLMCore
 
+_STREAM = int.from_bytes(b"prior")
 _MIN_ACCEPTANCE = 1e-3
 _MIN_PROPOSALS = 10_000  # enough to tell whether the acceptance rate is above that
 
@@ -44,6 +47,10 @@ class Request(NamedTuple):
     def count(self) -> int:
         """The number of draws in all the chains."""
         return self.chains * self.draws
+
+    def generator(self) -> np.random.Generator:
+        """Start a stream that is independent of the one that ``predict`` has for the same seed."""
+        return np.random.default_rng([self.seed, _STREAM])
 
     def by_chain(self, values: FloatArray) -> FloatArray:
         """Split the first axis into chains and draws."""
@@ -154,3 +161,13 @@ def draw(resolved: Resolved, core: GLMCore, count: int, rng: np.random.Generator
         "under the key 'cutpoints', or priors whose locations increase"
     )
     return by_rejection(lambda size: _propose(resolved, core, size, rng), count, refusal)
+
+
+def sample(
+    model: PackedModel, prior: PriorArgument, chains: int, draws: int, seed: int | None
+) -> Run:
+    """Do the work of ``GLM.sample_prior``."""
+    request = Request.read(chains, draws, seed, len(model.predictor.names))
+    resolved = resolve(model.predictor, model.core, prior)
+    values = draw(resolved, model.core, request.count, request.generator())
+    return Run(model.device_spec, request.by_chain(values), {}, resolved, request.seed)

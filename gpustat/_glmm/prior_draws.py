@@ -151,7 +151,7 @@ def sample(
 ) -> GLMMPosterior:
     """Draw all the parameters and effects."""
     request = Request.read(chains, draws, seed, len(parameters.names(model)))
-    resolved, rng = priors.resolve(model, prior), np.random.default_rng(request.seed)
+    resolved, rng = priors.resolve(model, prior), request.generator()
     effect_count = sum(group.effect_count for group in model.groups)
     thin = effect_draws.choose_thin(request.chains, request.draws, effect_count, effect_memory)
     fixed = prior_draws.draw(resolved.fixed, model._core, request.count, rng)
