@@ -184,7 +184,8 @@ class BasePosterior(Result):
         self, data: PredictionData, thin: int, effects: GroupEffects | None
     ) -> DrawPredictions:
         params = self._draws_of(self._predictor.names, thin)
-        return DrawPredictions(self._predictor, data, params, effects)
+        has_long_tails = self._is_prior or bool(effects and effects.has_drawn_levels)
+        return DrawPredictions(self._predictor, data, params, effects, has_long_tails)
 
     def _predict(
         self,

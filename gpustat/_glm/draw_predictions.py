@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._base.warnings import warn
 from gpustat._glm import outcomes
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import PredictionData, Predictor
@@ -27,6 +28,7 @@ class GroupEffects(Protocol):
     """The part of some rows' linear predictors that comes from the random effects of each draw."""
 
     width: int  # about how many numbers `totals` allocates for each draw
+    has_drawn_levels: bool  # whether some levels are new, and their effects drawn
 
     def totals(self, draws: slice) -> FloatArray:
         """Give each row's sum of effects, for a range of the draws."""
@@ -71,6 +73,9 @@ class DrawPredictions:
     data: PredictionData
     params: FloatArray
     effects: GroupEffects | None = None
+    # Whether a few draws are expected to be extreme, as a prior's or a new level's are. A mean that
+    # is too large to simulate from is then capped, and is otherwise an error.
+    has_long_tails: bool = False
 
     def _from_eta(self, finish: Callable[[FloatArray, FloatArray], NDArray[Any]]) -> NDArray[Any]:
         """Apply ``finish(eta, params)``, where eta has a last axis of linear predictors."""
@@ -100,11 +105,24 @@ class DrawPredictions:
         draw = outcomes.simulate_or_nan if allows_nan else outcomes.simulate
         row_data = {name: values[rows] for name, values in self.data.row_data.items()}
         cause = outcomes.LARGE_EFFECT if self.effects else outcomes.FAR_ROW
+        cause, capped = outcomes.WIDE_PRIOR if self.has_long_tails else cause, []
 
         def finish(eta: FloatArray, params: FloatArray) -> NDArray[Any]:
-            return draw(family, family.means(eta[:, rows], params), params, row_data, rng, cause)
+            means = family.means(eta[:, rows], params)
+            if self.has_long_tails and family.mean_bounds == (0, np.inf):
+                capped.append(np.count_nonzero(means > outcomes.MAX_POSITIVE_MEAN))
+                means = np.minimum(means, outcomes.MAX_POSITIVE_MEAN)
+            return draw(family, means, params, row_data, rng, cause)
 
-        return self._from_eta(finish)
+        values = self._from_eta(finish)
+        if any(capped):
+            text = (
+                f"{sum(capped):,} of {values.size:,} simulated outcomes had a mean above "
+                f"{outcomes.MAX_POSITIVE_MEAN:g}, and were drawn with that mean instead; {cause}, "
+                "so compare quantiles and not averages, or use tighter priors"
+            )
+            warn(text, RuntimeWarning)
+        return values
 
     def with_numbered_classes(self) -> Self:
         """Make `simulate` give the classes' positions, and not their labels."""

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from gpustat._glm.family import Family
 
-_MAX_POSITIVE_MEAN = 1e18  # a count drawn with a larger mean may overflow int64
+MAX_POSITIVE_MEAN = 1e18  # a count drawn with a larger mean may overflow int64
+_MAX_POISSON_MEAN = 9e18  # NumPy's limit
 FAR_ROW = "that row lies far outside the training data"
 LARGE_EFFECT = "this link allows that for a large group effect, or far outside the data"
+WIDE_PRIOR = "this link allows that for a wide prior, or for a large group effect"
 
 
 def simulate(
@@ -40,6 +42,8 @@ def simulate(
     aux = params[:, -1] if family.aux_name else np.ones(len(params))
     values: NDArray[Any] = means
     for step, (method, _) in enumerate(family.draw_steps):
+        if step:  # the first step drew the mean of a count
+            values = np.minimum(values, _MAX_POISSON_MEAN)
         values = getattr(rng, method)(*family.draw_arguments(step, values, aux, trials, weights))
     return values
 
@@ -71,7 +75,7 @@ def _check_means(family: Family, means: NDArray[np.float64], cause: str) -> None
     lower, upper = family.mean_bounds
     if family.has_classes or lower == -np.inf:
         return
-    if (is_impossible := (means < lower) | (means > min(upper, _MAX_POSITIVE_MEAN))).any():
+    if (is_impossible := (means < lower) | (means > min(upper, MAX_POSITIVE_MEAN))).any():
         index = tuple(np.argwhere(is_impossible)[0])
         raise ValueError(
             f"a draw gives row {index[1]} the mean {means[index]:g}, from which no {family.name} "

@@ -74,6 +74,7 @@ class PosteriorEffects:
         self._row_count = len(self._terms[0][2])
         root_size = max(len(part.group.column_names) for part in parts) ** 2
         self.width = max(self._row_count, sum(term[0] for term in self._terms), root_size)
+        self.has_drawn_levels = new_effect is None and any(part.slots.has_others for part in parts)
 
     def _slots(self, part: GroupPart, numbers: IntArray) -> FloatArray:
         chains, draws = np.divmod(numbers, self._draws.shape[1])

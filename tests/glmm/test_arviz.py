@@ -142,6 +142,14 @@ def test_every_group_has_the_same_draws(az):
         posterior.to_arviz(seed=1)
 
 
+def test_draws_from_the_prior_go_to_the_groups_for_a_prior(az):
+    prior = mixed_model("binomial").sample_prior(20, seed=1)
+    converted = prior.to_arviz(posterior_predictive=True, seed=1)
+    assert not hasattr(converted, "posterior")
+    assert_array_equal(converted.prior["r_g"], prior.random_effect_draws("g"))
+    assert_array_equal(converted.prior_predictive["y"], prior.predict(which="response", seed=1))
+
+
 def test_rows_that_were_dropped_or_have_no_weight_are_left_out(az):
     data = DATA.reset_index(drop=True)
     data.loc[3, "x"] = np.nan

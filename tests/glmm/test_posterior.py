@@ -227,6 +227,22 @@ def test_a_drawn_effect_depends_only_on_the_seed_the_level_and_the_draw(thinned,
     assert counts.dtype == np.int64
 
 
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "gamma"])
+def test_a_few_huge_means_of_a_prior_or_a_new_level_are_capped_with_a_warning(family):
+    mixed = model(family, "x + (1 | g)")
+    prior = mixed.sample_prior(100, prior={"sd": gs.priors.HalfNormal(20)}, seed=1)
+    count = (prior.predict() > 1e18).sum()
+    with pytest.warns(RuntimeWarning, match=f"{count:,} of 24,000 .* mean above 1e\\+18"):
+        outcomes = prior.predict(which="response", seed=1)
+    assert (outcomes >= 0).all()
+    posterior, _ = made_up(mixed)
+    posterior.draws[..., 2] = 100
+    with pytest.warns(RuntimeWarning, match="drawn with that mean instead"):
+        posterior.predict({"x": 0, "g": "new"}, which="response", new_levels="draw", seed=1)
+    with pytest.raises(ValueError, match="far outside the data"):
+        posterior.predict({"x": 1000, "g": "a"}, which="response")
+
+
 def test_a_row_of_no_weight_and_no_level_has_no_mean():
     data = DATA.assign(w=np.arange(60) > 0, g=[None, *DATA.g[1:]])
     posterior, _ = made_up(model(data=data, freq_weights="w"))
