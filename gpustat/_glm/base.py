@@ -19,7 +19,6 @@ from gpustat._glm import (
     estimation,
     precision,
     prior_draws,
-    priors,
     runs,
     sampling,
 )
@@ -544,13 +543,7 @@ class Model(ABC, Generic[_RowArray]):
         """
         self._refuse_absorbed("sample_prior")
         self._require_likelihood("prior to sample")
-        request = prior_draws.Request.read(chains, draws, seed, len(self.names))
-        resolved = priors.resolve(self._predictor, self._core, prior)
-        rng = np.random.default_rng(request.seed)
-        values = request.by_chain(prior_draws.draw(resolved, self._core, request.count, rng))
-        return self._posterior_of(
-            sampling.Run(self._packed().device_spec, values, {}, resolved, request.seed)
-        )
+        return self._posterior_of(prior_draws.sample(self._packed(), prior, chains, draws, seed))
 
     def _posterior_of(self, run: sampling.Run) -> Posterior:
         spec, draws, stats, resolved, seed = run
