@@ -27,14 +27,16 @@ _BOUNDARY_ADVICE = (
 class Posterior(BasePosterior):
     """Draws from the posterior distribution of a GLM's parameters.
 
-    `GLM.sample` makes these.
+    `GLM.sample` makes these. So does `GLM.sample_prior`, whose draws have no `stats`.
 
     Attributes
     ----------
     draws : ndarray
         The draws after the warm-up, of shape (chains, draws, parameters). They are in the units of
         your data, and in the order of `names`.
-    names, family, link, classes
+    names : list of str
+        Those of the model, and then any scales of a horseshoe prior.
+    family, link, classes
         As in the model.
     stats : dict of ndarray
         The sampler's statistics, each of shape (chains, draws), under ArviZ's names: ``diverging``,

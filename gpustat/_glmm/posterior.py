@@ -63,7 +63,7 @@ class GLMMPosterior(BasePosterior):
     family, link, classes
         As in the model.
     stats : dict of ndarray
-        The sampler's statistics, as in `Posterior`.
+        The sampler's statistics, as in `Posterior`. Draws from `GLMM.sample_prior` have none.
     seed : int
         The seed that repeats this run on the same device.
 
