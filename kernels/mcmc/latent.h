@@ -29,15 +29,16 @@
 /* A chain's command, as input rows. The whole numbers among them are exact. */
 #define GS_ACTION_ROW 1
 #define GS_DIRECTION_ROW 2
-#define GS_TIME_ROW 3 /* the signed step size */
-#define GS_COSINE_ROW 4
-#define GS_SINE_ROW 5
-#define GS_DRAW_ROW 6   /* the slot of the chain's current draw */
-#define GS_LEAF_ROW 7   /* the slot for the new point, or -1 */
-#define GS_TREE_ROW 8   /* the tree that the new point starts, or 0 for none */
-#define GS_MERGES_ROW 9 /* how many merges follow, if no U-turn stops them */
-#define GS_STREAM_ROW 10
-#define GS_LATENT_INPUTS 11
+#define GS_BEFORE_ROW 3 /* the times of the two kicks */
+#define GS_AFTER_ROW 4
+#define GS_COSINE_ROW 5
+#define GS_SINE_ROW 6
+#define GS_DRAW_ROW 7    /* the slot of the chain's current draw */
+#define GS_LEAF_ROW 8    /* the slot for the new point, or -1 */
+#define GS_TREE_ROW 9    /* the tree that the new point starts, or 0 for none */
+#define GS_MERGES_ROW 10 /* how many merges follow, if no U-turn stops them */
+#define GS_STREAM_ROW 11
+#define GS_LATENT_INPUTS 12
 
 #define GS_STEP 0
 #define GS_BEGIN 1   /* draws a momentum at the current draw, and then steps */
@@ -119,12 +120,12 @@ GS_INLINE real gs_begin_latent(gs_latent_view v, uint32_t draw) {
     return square;
 }
 
-/* A half kick and a rotation, as in the split integrator of nuts.h. */
+/* A kick and a rotation, as in the split integrator of nuts.h. */
 GS_INLINE void gs_rotate_latent(gs_latent_view v) {
     GS_ON_DEVICE real *position = gs_chain_vector(v, GS_END(gs_command(v, GS_DIRECTION_ROW))),
                       *gradient = position + GS_GRADIENT * v.size,
                       *momentum = position + GS_MOMENTUM * v.size;
-    real time = *gs_at(v.lane, GS_TIME_ROW) / 2, cosine = *gs_at(v.lane, GS_COSINE_ROW),
+    real time = *gs_at(v.lane, GS_BEFORE_ROW), cosine = *gs_at(v.lane, GS_COSINE_ROW),
          sine = *gs_at(v.lane, GS_SINE_ROW);
     GS_FOR_COORDINATES(e, v) {
         real x = position[e], p = momentum[e] + time * (gradient[e] + x);
@@ -159,7 +160,7 @@ GS_INLINE real gs_kick_phase(gs_latent_view v) {
     GS_ON_DEVICE real *point =
         gs_chain_vector(v, GS_POINT(keeps_point ? gs_command(v, GS_LEAF_ROW) : 0));
     uint32_t tree = gs_command(v, GS_TREE_ROW);
-    real time = *gs_at(v.lane, GS_TIME_ROW) / 2, square = 0;
+    real time = *gs_at(v.lane, GS_AFTER_ROW), square = 0;
     GS_FOR_COORDINATES(e, v) {
         real gradient = v.gradients[e], position = steps ? end[e] : point[e];
         real momentum = steps ? end[GS_MOMENTUM * v.size + e] + time * (gradient + position) : 0;

@@ -128,15 +128,16 @@ static void write_command(const gs_latent *latent, size_t c, const gs_nuts *chai
 }
 
 void gs_command_step(const gs_latent *latent, size_t c, const gs_nuts *chain) {
-    double time = gs_nuts_signed_step(chain);
+    gs_step_times times = gs_nuts_next_step(chain);
     bool is_tree = chain->method != GS_QUARTER_TURN;
     bool keeps_point = is_tree || gs_nuts_is_last_of_turn(chain, chain->steps + 1);
     double command[GS_LATENT_INPUTS] = {
         [GS_ACTION_ROW] = chain->steps ? GS_STEP : GS_BEGIN,
         [GS_DIRECTION_ROW] = chain->direction,
-        [GS_TIME_ROW] = time,
-        [GS_COSINE_ROW] = cos(time),
-        [GS_SINE_ROW] = sin(time),
+        [GS_BEFORE_ROW] = times.before,
+[GS_AFTER_ROW] = times.after,
+        [GS_COSINE_ROW] = cos(times.drift),
+        [GS_SINE_ROW] = sin(times.drift),
         [GS_LEAF_ROW] = keeps_point ? (double)chain->trees[chain->tree_count].proposal.slot : -1,
         [GS_TREE_ROW] = is_tree ? (double)chain->tree_count : 0,
         [GS_MERGES_ROW] = is_tree ? (double)gs_nuts_next_merges(chain) : 0};

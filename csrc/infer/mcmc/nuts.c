@@ -4,7 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "linalg/host/dense.h"
+
+enum { MAX_LOBATTO_STEPS = 12 };
 
 static const double divergent_energy_error = 1000;
 
@@ -40,16 +43,53 @@ static bool is_split(const gs_nuts *chain) {
     return chain->method != GS_LEAPFROG_TREE;
 }
 
-static void kick(const gs_nuts *chain, gs_nuts_end *end) {
-    double time = gs_nuts_signed_step(chain) / 2;
+static size_t turn_steps(const gs_nuts *chain) {
+    return (size_t)fmin(fmax(round(gs_quarter_orbit / chain->step_size), 1), GS_MAX_STEPS);
+}
+
+typedef struct {
+    double node, weight;
+} quadrature_point;
+
+/* Point k of a rule for the interval from 0 to 1, with n + 1 points. Lobatto's nodes are the extremes
+ * of the Legendre polynomial of degree n. With more steps the force is not small, and the trapezoid
+ * rule does better. */
+static quadrature_point turn_point(size_t steps, size_t k) {
+    double n = (double)steps, x = -cos(2 * gs_quarter_orbit * (double)k / n), last = 1;
+    if (steps > MAX_LOBATTO_STEPS)
+        return (quadrature_point){(double)k / n, k % steps ? 1 / n : 0.5 / n};
+    for (int iteration = 0; k % steps && iteration < 8; iteration++) {
+        double previous = 1;
+        last = x;
+        for (size_t j = 2; j <= steps; j++) {
+            double next = ((double)(2 * j - 1) * x * last - (double)(j - 1) * previous) / (double)j;
+            previous = last;
+            last = next;
+        }
+        x -= (x * last - previous) / ((n + 1) * last);
+    }
+    return (quadrature_point){(1 + x) / 2, 1 / (n * (n + 1) * last * last)};
+}
+
+gs_step_times gs_nuts_next_step(const gs_nuts *chain) {
+    double time = chain->direction ? chain->step_size : -chain->step_size;
+    if (chain->method != GS_QUARTER_TURN)
+        return (gs_step_times){time / 2, time, time / 2};
+    size_t steps = turn_steps(chain), k = gs_min(chain->steps, steps - 1);
+    quadrature_point from = turn_point(steps, k), to = turn_point(steps, k + 1);
+    return (gs_step_times){gs_quarter_orbit * from.weight / (k > 0 ? 2 : 1),
+                           gs_quarter_orbit * (to.node - from.node),
+                           gs_quarter_orbit * to.weight / (k + 1 < steps ? 2 : 1)};
+}
+
+static void kick(const gs_nuts *chain, gs_nuts_end *end, double time) {
     for (size_t j = 0; j < chain->size; j++)
         end->momentum[j] += time * (end->gradient[j] + (is_split(chain) ? end->position[j] : 0));
 }
 
 /* The split integrator rotates each (position, momentum) pair. Leapfrog's straight line is the same
  * formula with cosine = 1, sine = time and pull = 0. */
-static void drift(const gs_nuts *chain, gs_nuts_end *end) {
-    double time = gs_nuts_signed_step(chain);
+static void drift(const gs_nuts *chain, gs_nuts_end *end, double time) {
     double cosine = is_split(chain) ? cos(time) : 1, sine = is_split(chain) ? sin(time) : time;
     double pull = is_split(chain) ? sine : 0;
     for (size_t j = 0; j < chain->size; j++) {
@@ -61,8 +101,9 @@ static void drift(const gs_nuts *chain, gs_nuts_end *end) {
 
 /* Takes a step as far as it can go without a new gradient. */
 static void start_step(gs_nuts *chain) {
-    kick(chain, &chain->ends[chain->direction]);
-    drift(chain, &chain->ends[chain->direction]);
+    gs_step_times times = gs_nuts_next_step(chain);
+    kick(chain, &chain->ends[chain->direction], times.before);
+    drift(chain, &chain->ends[chain->direction], times.drift);
 }
 
 static void start_subtree(gs_nuts *chain) {
@@ -116,7 +157,7 @@ void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method) {
     chain->initial_energy = energy_at(chain, &chain->ends[0], draw->log_density);
     chain->tree_count = chain->depth = chain->steps = 0;
     chain->acceptance_sum = 0;
-    chain->diverged = false;
+    chain->diverged = chain->has_turned = false;
     push_leaf(chain, &chain->ends[0], draw->log_density, chain->initial_energy);
     if (method == GS_QUARTER_TURN)
         start_quarter_turn(chain);
@@ -174,7 +215,7 @@ static double metropolis_probability(const gs_nuts *chain, double energy) {
 }
 
 bool gs_nuts_is_last_of_turn(const gs_nuts *chain, size_t steps) {
-    return !(steps < GS_MAX_STEPS && ((double)steps + 0.5) * chain->step_size < gs_quarter_orbit);
+    return steps >= turn_steps(chain);
 }
 
 size_t gs_nuts_next_merges(const gs_nuts *chain) {
@@ -206,15 +247,18 @@ static bool extend_tree(gs_nuts *chain, const gs_nuts_end *end, double log_densi
      * subtree that makes a U-turn is abandoned, with everything else that is not yet part of the
      * trajectory. */
     push_leaf(chain, end, log_density, energy);
-    for (size_t number = ++chain->leaves; number % 2 == 0; number /= 2)
-        if (merge_and_check_u_turn(chain, latent))
+    for (size_t number = ++chain->leaves; number % 2 == 0; number /= 2) {
+        chain->has_turned |= merge_and_check_u_turn(chain, latent);
+        if (chain->has_turned && chain->depth >= chain->min_depth)
             return true;
+    }
     if (chain->leaves < (size_t)1 << chain->depth) {
         start_step(chain);
         return false;
     }
     chain->depth++;
-    if (merge_and_check_u_turn(chain, latent) || chain->depth == GS_MAX_DEPTH)
+    chain->has_turned |= merge_and_check_u_turn(chain, latent);
+    if ((chain->has_turned && chain->depth >= chain->min_depth) || chain->depth == GS_MAX_DEPTH)
         return true;
     start_subtree(chain);
     return false;
@@ -224,7 +268,7 @@ bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient,
                      gs_nuts_latent latent) {
     gs_nuts_end *end = &chain->ends[chain->direction];
     copy(chain, end->gradient, gradient);
-    kick(chain, end);
+    kick(chain, end, gs_nuts_next_step(chain).after);
     if (chain->steps++ == 0)
         gs_nuts_draw(chain)->energy = chain->initial_energy += latent.first_kinetic;
     double energy = energy_at(chain, end, log_density) + latent.kinetic;

@@ -11,7 +11,9 @@
  *
  * A quarter of that orbit exchanges the position and the momentum, so it ends at an independent
  * draw. In place of a tree, a transition can therefore be a fixed number of split steps that add up
- * to pi / 2, and a Metropolis test of their end point. That too is exact for any target. */
+ * to pi / 2, and a Metropolis test of their end point. That too is exact for any target. Its kicks
+ * integrate a small force along the orbit, so they take the nodes and weights of Gauss-Lobatto
+ * quadrature (Laskar and Robutel 2001), which leaves only an error of second order in that force. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -48,6 +50,8 @@ typedef struct {
     gs_random random;
     double step_size, initial_energy;
     gs_nuts_method method;
+    size_t min_depth;    /* a U-turn ends a tree only once it is this deep; the caller may set it */
+    bool has_turned;
     gs_nuts_end ends[2]; /* backward and forward in time */
     int direction;       /* the index of the end that is growing */
     /* trees[0] is the trajectory so far, and its proposal is the chain's current draw. The later
@@ -81,10 +85,13 @@ static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
     return chain->ends[chain->direction].position;
 }
 
-/* The step that leads there, which is negative when going back in time. */
-static inline double gs_nuts_signed_step(const gs_nuts *chain) {
-    return chain->direction ? chain->step_size : -chain->step_size;
-}
+/* The times of a step's first kick, its drift and its second kick. They are negative going back. */
+typedef struct {
+    double before, drift, after;
+} gs_step_times;
+
+/* The step that leads there. */
+gs_step_times gs_nuts_next_step(const gs_nuts *chain);
 
 /* How many merges of trees that point leads to, unless one of them makes a U-turn. */
 size_t gs_nuts_next_merges(const gs_nuts *chain);

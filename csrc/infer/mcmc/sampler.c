@@ -34,8 +34,26 @@ static const double max_split_step = 1.1;
  * The logarithm of a gamma variate of shape 50, which has 0.01, can stick for 30 transitions. */
 static const double max_divergence_for_one_step = 0.004;
 
+/* A rejected quarter turn repeats a draw, and rejections gather in the tails. So it aims for only a
+ * fraction of the rejections that the target allows. A latent part's rejections do not gather. */
+static const double rejection_fraction = 0.25, latent_rejection_fraction = 0.6;
+
 /* With a total Fisher divergence below this, the metric has nothing left to learn. */
 static const double settled_divergence = 0.02;
+
+/* With a latent part, the step size is at most this. Seven such steps pass half an orbit. Longer ones
+ * would save little, and diverge where a variance's tail is more curved than its centre. */
+static const double max_latent_step = 0.47;
+
+/* Each divergence after the warm-up's first two windows cuts that limit by a factor, down to a floor. */
+static const double step_cut = 0.7, min_step_limit = 0.1;
+
+/* Quarter turns need so many latent coordinates, and no axis of the others with a larger Fisher
+ * divergence. That includes the noise of the latent part's pull. */
+enum { MIN_LATENT_FOR_TURNS = 1000 };
+static const double max_divergence_for_latent_turns = 0.15;
+
+static const double max_half_orbits = 4; /* that a tree can be made to last */
 
 static bool is_tuning(const gs_sampler *s) {
     return s->stage < GS_DRAWING_STAGE;
@@ -131,16 +149,7 @@ static void skip_windows(gs_sampler *s) {
     s->stage = GS_WINDOWS - 1;
 }
 
-static gs_status end_window(gs_sampler *s, gs_call *call) {
-    gs_fisher_divergence divergence = gs_metric_divergence(&s->metric);
-    collect_draws(s);
-    GS_TRY(gs_metric_update(&s->metric, s->options.chains, s->positions, call));
-    for (size_t c = 0; s->options.latent && c < s->options.chains; c++) {
-        s->batch[c] = c;
-        gs_command_refresh(s->options.latent, c, &s->chains[c]);
-    }
-    GS_TRY(evaluate_positions(s, s->options.chains, call));
-    place_chains(s);
+static void choose_method(gs_sampler *s, gs_fisher_divergence divergence) {
     bool is_split = divergence.max_per_axis < max_divergence_for_split;
     bool is_settled = divergence.total < settled_divergence;
     double log_max = is_split ? log(max_split_step) : INFINITY;
@@ -153,13 +162,46 @@ static gs_status end_window(gs_sampler *s, gs_call *call) {
         if (divergence.max_per_axis < max_divergence_for_one_step)
             s->tuner.log_max = INFINITY;
     }
+}
+
+/* The latent part makes its U-turn after half an orbit, and outvotes the other coordinates. But an
+ * axis with a Fisher divergence of F needs about 1 + F / 2 times as long, so trees are made to last.
+ * The first window's divergence is mostly that of the starting points. */
+static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence) {
+    double worst = divergence.max_per_axis;
+    bool turns = s->stage > 0 && worst < max_divergence_for_latent_turns &&
+                 s->options.latent->job.size >= MIN_LATENT_FOR_TURNS;
+    s->method = turns                              ? GS_QUARTER_TURN
+                : worst < max_divergence_for_split ? GS_SPLIT_TREE
+                                                   : GS_LEAPFROG_TREE;
+    s->min_time = s->stage > 0 ? 2 * gs_quarter_orbit * fmin(1 + worst / 2, max_half_orbits) : 0;
+    double log_max = turns ? log(max_split_step) : fmin(s->tuner.log_max, log(max_latent_step));
+    s->tuner = gs_step_tuner_start(s->tuner.log_average, log_max);
+    if (turns && s->stage == GS_WINDOWS - 1 && s->options.may_end_warmup_early)
+        skip_windows(s);
+}
+
+static gs_status end_window(gs_sampler *s, gs_call *call) {
+    gs_fisher_divergence divergence = gs_metric_divergence(&s->metric);
+    collect_draws(s);
+    GS_TRY(gs_metric_update(&s->metric, s->options.chains, s->positions, call));
+    for (size_t c = 0; s->options.latent && c < s->options.chains; c++) {
+        s->batch[c] = c;
+        gs_command_refresh(s->options.latent, c, &s->chains[c]);
+    }
+    GS_TRY(evaluate_positions(s, s->options.chains, call));
+    place_chains(s);
+    (s->options.latent ? choose_latent_method : choose_method)(s, divergence);
     return GS_OK;
 }
 
 static void begin_transition(gs_sampler *s, size_t c) {
-    if (s->iterations[c] < gs_stage_end(s))
-        gs_nuts_begin(&s->chains[c],
-                      exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average), s->method);
+    if (s->iterations[c] >= gs_stage_end(s))
+        return;
+    double step_size = exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average);
+    s->chains[c].min_depth =
+        (size_t)fmin(fmax(ceil(log2(0.95 * s->min_time / step_size)), 0), GS_MAX_DEPTH);
+    gs_nuts_begin(&s->chains[c], step_size, s->method);
 }
 
 static void begin_stage(gs_sampler *s, size_t stage) {
@@ -175,12 +217,14 @@ static void tune_step_size(gs_sampler *s, const gs_nuts *chain) {
     if (chain->method != s->method)
         return;
     if (chain->method != GS_QUARTER_TURN) {
+        if (chain->diverged && s->options.latent && s->stage >= GS_WINDOWS - 1)
+            s->tuner.log_max = fmax(s->tuner.log_max + log(step_cut), log(min_step_limit));
         gs_step_tuner_update(&s->tuner, target - rate);
     } else if (chain->diverged) {
         s->method = GS_SPLIT_TREE;
-        s->tuner = gs_step_tuner_start(s->tuner.log_anchor, log(max_split_step));
+        s->tuner = gs_step_tuner_start(s->tuner.log_anchor, log(s->options.latent ? max_latent_step : max_split_step));
     } else {
-        gs_step_tuner_update_quarter_turn(&s->tuner, target, rate, chain->steps);
+        gs_step_tuner_update_quarter_turn(&s->tuner, target, s->options.latent ? latent_rejection_fraction : rejection_fraction, rate, chain->steps);
     }
 }
 
@@ -246,6 +290,14 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
     return GS_OK;
 }
 
+/* For a standard normal the best step size shrinks as the fourth root of the dimension. The latent
+ * part's integrator allows longer steps. */
+static gs_step_tuner first_tuner(size_t size, const gs_latent *latent) {
+    if (latent)
+        return gs_step_tuner_start(log(3) - log(latent->job.size) / 4, log(max_latent_step));
+    return gs_step_tuner_start(log(1.5) - log((double)size + 2) / 4, INFINITY);
+}
+
 gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
                             const gs_sampler_options *options, gs_arena *arena,
                             gs_sampler **sampler, gs_call *call) {
@@ -264,9 +316,7 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
     for (size_t c = 0; c < chains; c++)
         gs_nuts_init(&initial.chains[c], n, (gs_random){options->seed, c, 0}, arena);
     GS_TRY(gs_arena_check(arena, call));
-    /* For a standard normal the best step size shrinks as the fourth root of the dimension. */
-    double dimension = (double)n + (options->latent ? options->latent->job.size : 0);
-    initial.tuner = gs_step_tuner_start(log(1.5) - log(dimension + 2) / 4, INFINITY);
+    initial.tuner = first_tuner(n, options->latent);
     if (options->latent)
         options->latent->job.seed = options->seed;
 

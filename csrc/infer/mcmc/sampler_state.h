@@ -16,6 +16,7 @@ typedef struct gs_sampler {
     gs_metric metric;
     gs_step_tuner tuner;
     gs_nuts_method method;
+    double min_time; /* of a tree's trajectory; it is 0 without a latent part */
     size_t stage, divergences;
     gs_nuts *chains;
     size_t *iterations;

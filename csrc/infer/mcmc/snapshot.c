@@ -78,11 +78,13 @@ static void visit_tree(visitor *v, gs_nuts_tree *tree, size_t n) {
     visit_reals(v, &tree->proposal.energy, 1);
 }
 
-static void visit_trajectory(visitor *v, gs_nuts *chain) {
+static void visit_trajectory(visitor *v, gs_nuts *chain, bool has_latent) {
     v->section = GS_SECTION_TRAJECTORIES;
     chain->depth = visit_integer(v, chain->depth, GS_MAX_DEPTH - 1);
     chain->leaves = visit_integer(v, chain->leaves, ((size_t)1 << chain->depth) - 1);
     chain->steps = visit_integer(v, chain->steps, GS_MAX_STEPS - 1);
+    chain->min_depth = has_latent ? visit_integer(v, chain->min_depth, GS_MAX_DEPTH) : 0;
+    chain->has_turned = has_latent && visit_integer(v, chain->has_turned, 1);
     chain->method = (gs_nuts_method)visit_integer(v, chain->method, GS_QUARTER_TURN);
     visit_reals(v, &chain->step_size, 1);
     visit_reals(v, &chain->initial_energy, 1);
@@ -107,7 +109,7 @@ static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
     chain->direction = (int)visit_integer(v, (uint64_t)chain->direction, 1);
     visit_tree(v, &chain->trees[0], chain->size);
     if (done < gs_stage_end(s))
-        visit_trajectory(v, chain);
+        visit_trajectory(v, chain, s->options.latent);
 }
 
 static void visit_vectors(visitor *v, const gs_latent *latent, size_t c, size_t first,
@@ -147,6 +149,7 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
     s->divergences = visit_integer(v, s->divergences, SIZE_MAX);
     s->method = (gs_nuts_method)visit_integer(v, s->method, GS_QUARTER_TURN);
+    visit_reals(v, &s->min_time, s->options.latent != NULL);
     visit_step_size(v, &s->tuner);
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)

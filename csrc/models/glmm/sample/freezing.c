@@ -370,6 +370,38 @@ gs_status gs_couple_parameters(gs_freezer *freezer, gs_mixed_point point, gs_cal
     return gs_send_couplings(t, call);
 }
 
+/* `column` is a user's column in terms of the whitened ones. The levels with most information count
+ * for most. */
+static double sampling_variance(const gs_transport *t, size_t g, const double *column) {
+    const gs_effect_group *group = &t->effects->groups[g];
+    double sum = 0, squares = 0;
+    for (size_t level = 0; level < group->levels; level++) {
+        double h = 0;
+        for (size_t a = 0; a < group->size; a++)
+            for (size_t b = 0; column[a] != 0 && b < group->size; b++)
+                h += column[a] * gs_curvatures(t, g, a, b)[level] * column[b];
+        sum += h;
+        squares += h * h;
+    }
+    return sum / squares;
+}
+
+void gs_sampling_variances(const gs_freezer *freezer, const double *parameters, double *variances) {
+    const gs_effects *e = &freezer->density->effects;
+    double precision = gs_precision_at(freezer->density, parameters).value;
+    for (size_t g = 0; g < e->group_count; g++) {
+        size_t q = e->groups[g].size;
+        const double *basis = e->bases + e->groups[g].square;
+        for (size_t a = 0; a < q; a++) {
+            double column[GS_MAX_GROUP_COLUMNS] = {0};
+            for (size_t i = a + 1; i-- > 0;)
+                column[i] = ((i == a) - gs_dot(basis + i * q, column, q)) / basis[i * q + i];
+            variances[e->groups[g].square + a * (q + 1)] =
+                sampling_variance(&freezer->density->transport, g, column) / precision;
+        }
+    }
+}
+
 static gs_status add_coefficient_rows(gs_freezer *f, gs_mixed_point point, double *matrix,
                                       gs_call *call) {
     const gs_mixed_density *d = f->density;

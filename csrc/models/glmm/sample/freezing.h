@@ -29,6 +29,9 @@ gs_status gs_couple_parameters(gs_freezer *freezer, gs_mixed_point point, gs_cal
 /* Sets the mode to the transport's effects at a point, for z = 0. */
 gs_status gs_move_mode(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
 
+/* Writes the `variances` of gs_warp_sds, from the frozen curvatures. */
+void gs_sampling_variances(const gs_freezer *freezer, const double *parameters, double *variances);
+
 /* Writes a positive semi-definite stand-in for minus the Hessian by the parameters, at z = 0. */
 gs_status gs_parameter_curvature(gs_freezer *freezer, gs_mixed_point point, double *matrix,
                                  gs_call *call);

@@ -2,8 +2,10 @@
  * times its root for the user's. */
 #include "models/glmm/sample/roots.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "kernels/math/glm/links.h"
 #include "linalg/host/dense.h"
 
 gs_status gs_group_roots_init(gs_group_roots *roots, const gs_effects *effects,
@@ -17,10 +19,52 @@ gs_status gs_group_roots_init(gs_group_roots *roots, const gs_effects *effects,
          g++)
         for (size_t column = 0; column < g->size; column += priors++->size) {
             *next++ =
-                (gs_root_block){priors, roots->size, g->square + column * (g->size + 1), g->size};
+                (gs_root_block){priors, roots->size, g->square + column * (g->size + 1), g->size, g->levels};
             roots->size += gs_covariance_parameter_count(priors);
         }
-    return GS_OK;
+    roots->warps = gs_arena_alloc(arena, roots->size, sizeof *roots->warps);
+    roots->unwarped = gs_arena_doubles(arena, roots->size);
+    return gs_arena_check(arena, call);
+}
+
+/* A block's parameter, its derivative by t, and the derivative of that one's logarithm. */
+typedef struct {
+    double value, d1, log_d1_by_t;
+} unwarping;
+
+static unwarping unwarp(gs_sd_warp warp, double t) {
+    if (warp.unit == 0)
+        return (unwarping){t, 1, 0};
+    gs_probabilities p = gs_logit_probabilities(t / warp.knee);
+    double y = -warp.knee * p.failure.log;
+    return (unwarping){log(warp.unit) + y + log(-expm1(-2 * y) / 2), p.success.p / tanh(y),
+                       p.failure.p / warp.knee - 2 * p.success.p / sinh(2 * y)};
+}
+
+/* Fills `unwarped`, and returns the log of the Jacobian's determinant. */
+static double unwarp_all(const gs_group_roots *roots, const double *theta) {
+    double log_jacobian = 0;
+    for (size_t j = 0; j < roots->size; j++) {
+        unwarping own = unwarp(roots->warps[j], theta[j]);
+        roots->unwarped[j] = own.value;
+        log_jacobian += log(own.d1);
+    }
+    return log_jacobian;
+}
+
+/* Near 0, the likelihood of an sd has a width of about unit / levels^(1/4). */
+void gs_warp_sds(const gs_group_roots *roots, const double *variances, double *theta) {
+    for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++)
+        for (size_t a = 0, j = b->first; a < b->prior->size; a++, j++) {
+            gs_sd_warp warp = {sqrt(variances[b->corner + a * (b->step + 1)]),
+                               0.25 / pow((double)b->levels, 0.25)};
+            double y = asinh(exp(theta[j]) / warp.unit),
+                   t = y + warp.knee * log(-expm1(-y / warp.knee));
+            if (warp.unit > 0 && isfinite(t)) {
+                roots->warps[j] = warp;
+                theta[j] = t;
+            }
+        }
 }
 
 /* Multiplies a block of a matrix by the inverse of its basis, or of the basis's transpose. */
@@ -42,9 +86,9 @@ static void solve_basis(const gs_group_roots *roots, const gs_root_block *block,
 }
 
 double gs_find_roots(const gs_group_roots *roots, const double *theta, double *entries) {
-    double value = 0;
+    double value = unwarp_all(roots, theta);
     for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++) {
-        value += gs_covariance_root(b->prior, theta + b->first, entries + b->corner, b->step);
+        value += gs_covariance_root(b->prior, roots->unwarped + b->first, entries + b->corner, b->step);
         solve_basis(roots, b, false, entries);
     }
     return value;
@@ -52,16 +96,22 @@ double gs_find_roots(const gs_group_roots *roots, const double *theta, double *e
 
 void gs_theta_gradient(const gs_group_roots *roots, const double *theta, double *by_entries,
                        double *gradient) {
+    unwarp_all(roots, theta);
     for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++) {
         solve_basis(roots, b, true, by_entries);
-        gs_covariance_gradient(b->prior, theta + b->first, by_entries + b->corner, b->step,
+        gs_covariance_gradient(b->prior, roots->unwarped + b->first, by_entries + b->corner, b->step,
                                gradient + b->first);
+    }
+    for (size_t j = 0; j < roots->size; j++) {
+        unwarping own = unwarp(roots->warps[j], theta[j]);
+        gradient[j] = gradient[j] * own.d1 + own.log_d1_by_t;
     }
 }
 
 void gs_report_theta(const gs_group_roots *roots, const double *theta, double *draw) {
+    unwarp_all(roots, theta);
     for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++)
-        gs_covariance_report(b->prior, theta + b->first, draw + b->first,
+        gs_covariance_report(b->prior, roots->unwarped + b->first, draw + b->first,
                              draw + b->first + b->prior->size);
 }
 

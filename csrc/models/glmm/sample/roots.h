@@ -1,6 +1,13 @@
 /* The groups' covariance matrices, as functions of the sampler's parameters theta. Those are the
  * blocks' parameters (infer/prior/covariance.h), group by group, for the user's columns. The roots
- * are for the whitened columns. */
+ * are for the whitened columns.
+ *
+ * If an sd may be near 0, its logarithm has a long left tail and a steep right one. So theta may hold
+ * t in its place, where
+ *
+ *     sd = unit sinh(knee softplus(t / knee)).
+ *
+ * That is still exponential in t near 0 and far above `unit`, but linear in between. */
 #ifndef GS_MODELS_GLMM_SAMPLE_ROOTS_H
 #define GS_MODELS_GLMM_SAMPLE_ROOTS_H
 
@@ -12,12 +19,19 @@ typedef struct {
     size_t first;  /* its first parameter */
     size_t corner; /* the place of its first entry, in an array laid out by `square` */
     size_t step;   /* between its rows there */
+    size_t levels;
 } gs_root_block;
+
+typedef struct {
+    double unit, knee; /* a unit of 0 leaves the parameter as it is */
+} gs_sd_warp;
 
 typedef struct {
     const gs_effects *effects;
     size_t count, size; /* of the blocks, and of theta */
     gs_root_block *blocks;
+    gs_sd_warp *warps; /* for each parameter */
+    double *unwarped;  /* scratch */
 } gs_group_roots;
 
 /* `priors` has one for each block, and must outlive the struct. */
@@ -37,5 +51,9 @@ void gs_report_theta(const gs_group_roots *roots, const double *theta, double *d
 /* Writes the theta at which the whitened columns' effects are independent, with this sd. `scratch`
  * is laid out by `square`, twice. */
 void gs_start_theta(const gs_group_roots *roots, double sd, double *theta, double *scratch);
+
+/* Warps the sds, and changes theta so that it keeps its meaning. `variances` is laid out by `square`,
+ * and has on its diagonals the sampling variance of a typical level's effect, on the user's scale. */
+void gs_warp_sds(const gs_group_roots *roots, const double *variances, double *theta);
 
 #endif

@@ -180,6 +180,16 @@ static gs_status step_theta(search *s, gs_call *call) {
     return search_line(s, call);
 }
 
+static gs_status climb_theta(search *s, gs_call *call) {
+        for (int step = 0; step < THETA_STEPS; step++) {
+            double before = s->value;
+            GS_TRY(step_theta(s, call));
+            if (!(s->value > before))
+                break;
+        }
+return GS_OK;
+}
+
 static gs_status freeze(search *s, bool is_first, gs_call *call) {
     gs_mixed_point at = locate(s, s->point);
     if (!is_first)
@@ -197,12 +207,7 @@ static gs_status climb(search *s, gs_call *call) {
     for (int round = 0; round < MAX_ROUNDS; round++) {
         GS_TRY(freeze(s, round == 0, call));
         GS_TRY(step_fixed(s, call));
-        for (int step = 0; step < THETA_STEPS; step++) {
-            double before = s->value;
-            GS_TRY(step_theta(s, call));
-            if (!(s->value > before))
-                break;
-        }
+        GS_TRY(climb_theta(s, call));
         if (getenv("GS_TRACE")) {
             fprintf(stderr, "round %d value %.8g move %g :", round, s->value,
                     distance(s, s->frozen_at));
@@ -227,6 +232,14 @@ static void place_start(const search *s) {
         unit = fmin(unit, s->parameters[p->density.size - 1]);
     gs_start_theta(&p->roots, unit / 2, s->point + s->fixed_size, s->roots);
     memset(s->roots, 0, p->density.effects.squares * sizeof *s->roots);
+}
+
+static gs_status warp_sds(search *s, gs_call *call) {
+    double *variances = s->roots + s->posterior->density.effects.squares;
+    gs_sampling_variances(&s->freezer, locate(s, s->point).parameters, variances);
+    gs_warp_sds(&s->posterior->roots, variances, s->point + s->fixed_size);
+    GS_TRY(evaluate(s, 1, s->point, &s->value, s->gradient, call));
+    return climb_theta(s, call);
 }
 
 static gs_status stretch_latent(const search *s, gs_call *call) {
@@ -285,6 +298,7 @@ static gs_status prepare(gs_store *scratch, search *s, gs_mixed_posterior *p, gs
     GS_TRY(allocate(s, p, scratch, call));
     place_start(s);
     GS_TRY(climb(s, call));
+    GS_TRY(warp_sds(s, call));
     GS_TRY(find_metric(s, metric, call));
     gs_funnel_input funnel = {
         &p->density.effects, s->fixed_size, s->point, s->roots, find_fixed_curvature, s};
