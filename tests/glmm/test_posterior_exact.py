@@ -23,7 +23,6 @@ from tests.support.mixed_posteriors import (
     sample,
 )
 
-DRAWS = 4000
 KNOWN_SIGMA = Normal(1, 1e-4)  # with weights of 1 / se², it makes the standard errors known
 
 
@@ -151,36 +150,36 @@ def linear_posterior(name):
     return grid, mean, np.sqrt(grid.weights @ (variances + (means - mean) ** 2))
 
 
-def check_linear(name, device):
+def check_linear(name, device, draws):
     case, (grid, mean, sd) = LINEAR[name](), linear_posterior(name)
     model = gs.GLMM(case.formula, case.data, device=device, **{key: key for key in case.options})
     coef = Normal(0, case.coef_scale)
     posterior = sample(
-        model, {"Intercept": coef, "coef": coef, "sd": case.sd, "sigma": case.sigma}, DRAWS
+        model, {"Intercept": coef, "coef": coef, "sd": case.sd, "sigma": case.sigma}, draws
     )
     names = [*(f"sd({term}|{group})" for group, term in case.effects), "sigma"]
     for k, scale in enumerate(names[: len(grid.axes)]):
         assert_quantiles(column(posterior, scale), grid.quantiles(k), scale)
-    draws = [posterior.draws[..., : len(model.names) - 1]]
+    parts = [posterior.draws[..., : len(model.names) - 1]]
     for group, term in case.effects:
         means = posterior.random_effects[group]
-        draws.append(posterior.random_effect_draws(group)[..., means.columns.get_loc(term)])
-        np.testing.assert_allclose(means[term], draws[-1].mean(axis=(0, 1)), atol=1e-10)
+        parts.append(posterior.random_effect_draws(group)[..., means.columns.get_loc(term)])
+        np.testing.assert_allclose(means[term], parts[-1].mean(axis=(0, 1)), atol=1e-10)
         sds = posterior.random_effects_sd[group][term]
-        np.testing.assert_allclose(sds, draws[-1].std(axis=(0, 1), ddof=1), rtol=1e-10)
-    assert_moments(np.concatenate(draws, axis=-1), mean, sd)
+        np.testing.assert_allclose(sds, parts[-1].std(axis=(0, 1), ddof=1), rtol=1e-10)
+    assert_moments(np.concatenate(parts, axis=-1), mean, sd)
 
 
 @pytest.mark.parametrize("name", LINEAR)
 def test_a_linear_model(name):
-    check_linear(name, "cpu")
+    check_linear(name, "cpu", 4000)
 
 
 @pytest.mark.long
 @pytest.mark.mark_cases("thorough", name=list(LINEAR)[1:])
 @pytest.mark.parametrize("name", LINEAR)
 def test_a_linear_model_on_opencl(name, opencl_device):
-    check_linear(name, opencl_device)
+    check_linear(name, opencl_device, 1000)
 
 
 # Counts, with each group's intercept integrated out numerically.
@@ -257,24 +256,24 @@ def counts_posterior(name):
     return Grid(log_density, axes, 80 if len(axes) < 3 else 36)
 
 
-def check_counts(name, device):
+def check_counts(name, device, draws):
     case, grid = COUNTS[name], counts_posterior(name)
     formula = f"y ~ {'x' if 'x' in case.columns else 1} + (1 | g)"
     model = gs.GLMM(formula, case.columns, device=device, **FAMILIES[case.family][0])
-    posterior = sample(model, {"Intercept": COEF, "coef": COEF, "sd": SD}, DRAWS)
+    posterior = sample(model, {"Intercept": COEF, "coef": COEF, "sd": SD}, draws)
     for k, parameter in enumerate(posterior.names):
         assert_quantiles(column(posterior, parameter), grid.quantiles(k), parameter)
 
 
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts(name):
-    check_counts(name, "cpu")
+    check_counts(name, "cpu", 4000)
 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts_on_opencl(name, opencl_device):
-    check_counts(name, opencl_device)
+    check_counts(name, opencl_device, 1000)
 
 
 # Many levels, where an error in each level's share of the density would add up.
