@@ -35,6 +35,8 @@ __all__ = [
     "StudentT",
 ]
 
+_MAX_HORSESHOE = 1e30  # the squares of its scales, and their reciprocals, must stay finite
+
 
 class _Encoded(_typing.NamedTuple):
     """A prior in the form that the core takes: an ``EncodedPrior``."""
@@ -415,7 +417,7 @@ class Horseshoe(Prior):
         sparsities = ("expected_nonzero", "par_ratio", "scale_global")
         given = [name for name in sparsities if getattr(self, name) is not None]
         for name in ("df", *given, "df_global", "scale_slab", "df_slab"):
-            _arguments.number(getattr(self, name), name, above=0)
+            _arguments.number(getattr(self, name), name, 1 / _MAX_HORSESHOE, _MAX_HORSESHOE)
         _arguments.flag(self.autoscale, "autoscale")
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each set the global scale, so give only one")

@@ -44,7 +44,7 @@ class Request(NamedTuple):
         return cls(settings.chains, settings.draws, arguments.seed(seed))
 
     @property
-    def count(self) -> int:
+    def total(self) -> int:
         """The number of draws in all the chains."""
         return self.chains * self.draws
 
@@ -62,13 +62,14 @@ def distribution(prior: EncodedPrior) -> Any:
     from scipy import stats
 
     kind, loc, scale, shape, _, _, second_shape = prior
-    family, *shapes = {
+    families: dict[int, tuple[Any, ...]] = {
         _core.PRIOR_NORMAL: (stats.norm,),
         _core.PRIOR_LAPLACE: (stats.laplace,),
         _core.PRIOR_STUDENT: (stats.t, shape),
         _core.PRIOR_GAMMA: (stats.gamma, shape),
         _core.PRIOR_BETA: (stats.beta, shape, second_shape),
-    }[kind]
+    }
+    family, *shapes = families[kind]
     return family(*shapes, loc, scale)
 
 
@@ -81,7 +82,7 @@ def draw_between(
     least, most = sorted(tail([low, high]))
     if not most > least:
         raise ValueError(f"the prior of {name!r} has no mass between {low:g} and {high:g}")
-    return np.clip(inverse(most - (most - least) * rng.random(count)), low, high)
+    return np.asarray(inverse(most - (most - least) * rng.random(count)).clip(low, high))
 
 
 def by_rejection(propose: Callable[[int], FloatArray], count: int, refusal: str) -> FloatArray:
@@ -169,5 +170,5 @@ def sample(
     """Do the work of ``GLM.sample_prior``."""
     request = Request.read(chains, draws, seed, len(model.predictor.names))
     resolved = resolve(model.predictor, model.core, prior)
-    values = draw(resolved, model.core, request.count, request.generator())
+    values = draw(resolved, model.core, request.total, request.generator())
     return Run(model.device_spec, request.by_chain(values), {}, resolved, request.seed)

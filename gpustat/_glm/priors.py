@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpustat import _core
 from gpustat._base.names import free_name, quote
-from gpustat._glm import prior_keys
+from gpustat._glm import prior_keys, sizes
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.prior_keys import PriorArgument as PriorArgument
@@ -81,6 +81,12 @@ class Resolved:
         return [*self.predictor.names, *self.scale_names]
 
     @property
+    def matrix_count(self) -> int:
+        """The sampler's memory, in matrices with a row and a column for each parameter."""
+        growth = 1 + len(self.units) / max(len(self.priors), 1)  # each member has a scale
+        return math.ceil(sizes.FIT_MATRICES * growth**2)
+
+    @property
     def descriptions(self) -> list[str]:
         """The prior of each of `names`, for the summary."""
         has_slopes = len(self.predictor.coef_names) > (not self.predictor.family.has_cutpoints)
@@ -101,7 +107,7 @@ def _read(predictor: Predictor, prior: PriorArgument) -> list[Prior | None]:
 
 def identity(predictor: Predictor, prior: PriorArgument) -> list[list[Any] | None]:
     """Describe the user's choice for each parameter in plain values, for a checkpoint."""
-    return [choice and choice._identity() for choice in _read(predictor, prior)]
+    return [choice._identity() if choice else None for choice in _read(predictor, prior)]
 
 
 def _decode_default(kind: int, loc: float, scale: float) -> Prior:

@@ -154,11 +154,11 @@ def sample(
     resolved, rng = priors.resolve(model, prior), request.generator()
     effect_count = sum(group.effect_count for group in model.groups)
     thin = effect_draws.choose_thin(request.chains, request.draws, effect_count, effect_memory)
-    fixed = prior_draws.draw(resolved.fixed, model._core, request.count, rng)
+    fixed = prior_draws.draw(resolved.fixed, model._core, request.total, rng)
     block_priors = iter(resolved.blocks)
     by_group = [
         [
-            _draw_block(next(block_priors), parameters.block_names(group, part), request.count, rng)
+            _draw_block(next(block_priors), parameters.block_names(group, part), request.total, rng)
             for part in group.block_slices
         ]
         for group in model.groups

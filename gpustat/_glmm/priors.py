@@ -151,11 +151,11 @@ def _bounding_levels(training: Training, block: _Block, j: int, active: BoolArra
     top = family.cuts or ((1 if trials is None else trials) if family.takes_trials else np.inf)
     is_above_least = (y > 0) | family.has_dispersion
     signs = np.ones(len(y)) if column is None else column
-    bounded = [
+    below, above = [
         block.rows.codes[counted & np.where(sign * signs > 0, is_above_least, y < top)]
         for sign in (1, -1)
     ]
-    return len(np.intersect1d(*bounded))
+    return len(np.intersect1d(below, above))
 
 
 def _check_flat_sd(name: str, levels: int, fixed: glm_priors.Resolved) -> None:

@@ -94,8 +94,8 @@ def sample(
 ) -> GLMMPosterior:
     """Run the sampler on a model, or finish the run in a checkpoint."""
     sampling.require_whole_counts(model._packed())
-    sizes.check_matrices(model._predictor, "sample", is_mixed=True)
     resolved = priors.resolve(model, prior)
+    sizes.check_matrices(model._predictor, "sample", resolved.fixed.matrix_count, is_mixed=True)
     effects = sum(group.effect_count for group in model.groups)
     thin = effect_draws.choose_thin(settings.chains, settings.draws, effects, effect_memory)
     checkpoint = runs.open_checkpoint(

@@ -37,6 +37,7 @@ void test_dense(void);
 void test_threads(void);
 void test_adaptation(void);
 void test_newton(void);
+void test_priors(void);
 void test_supernodal(gs_device *device);
 void test_arrays(gs_device *device);
 void test_linalg(gs_device *device);

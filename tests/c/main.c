@@ -82,6 +82,7 @@ int main(int count, char **arguments) {
         test_threads();
         test_adaptation();
         test_newton();
+        test_priors();
         test_device(cpu, NULL);
     }
     printf("C checks: %d held, %d did not\n", passed, failed);

@@ -8,6 +8,7 @@ import gpustat as gs
 from benchmarks import calibration
 from gpustat import priors
 from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, assert_moments, simulate
+from tests.support.priors import half_t
 
 # The density of a positive parameter's log falls so steeply that one path in thousands diverges.
 pytestmark = pytest.mark.filterwarnings("ignore:. of [0-9]*000 transitions diverged")
@@ -21,6 +22,9 @@ PRIORS = {
     "half-cauchy": (priors.HalfCauchy(0.3), stats.halfcauchy(0, 0.3)),
     "exponential": (priors.Exponential(3), stats.expon(0, 1 / 3)),
     "gamma": (priors.Gamma(3, 4), stats.gamma(3, 0, 1 / 4)),
+    "laplace": (priors.Laplace(0.5, 0.2), stats.laplace(0.5, 0.2)),
+    "half-student": (priors.HalfStudentT(3, 0.4), half_t(3, 0, 0.4)),
+    "beta": (priors.Beta(2, 3), stats.beta(2, 3)),
 }
 
 
@@ -105,12 +109,60 @@ def test_calibration_notices_a_wrong_posterior(monkeypatch):
         ("poisson-log", {"sigma": priors.HalfNormal()}, "prior names 'sigma'"),
         ("poisson-log", {"cutpoints": priors.Normal()}, "prior names 'cutpoints'"),
         ("ordinal-logit", {"Intercept": priors.Normal()}, "prior names 'Intercept'"),
+        ("ordinal-logit", {"cutpoints": priors.Beta(2, 2)}, "cutpoint cannot have a Beta"),
+        ("ordinal-logit", {"cutpoints": priors.Horseshoe()}, "for the coefficients of columns"),
+        ("gaussian-identity", {"sigma": priors.Horseshoe()}, "and not for 'sigma'"),
+        ("poisson-log", {"Intercept": priors.Horseshoe()}, "and not for 'Intercept'"),
+        ("poisson-log", {"x1": priors.LKJ(2)}, "correlations .* not for 'x1'"),
+        ("poisson-log", priors.LKJ(2), "a key such as 'cor'"),
+        ("poisson-log", {"sd": priors.HalfNormal()}, "prior names 'sd'"),
+        ("poisson-log", priors.Horseshoe(expected_nonzero=3), "must be below .* which is 3"),
+        (
+            "poisson-log",
+            {"x1": priors.Horseshoe(), "x2": priors.Horseshoe(3)},
+            "only one horseshoe",
+        ),
         ("tweedie-log", None, "no posterior"),
     ],
 )
 def test_priors_that_have_no_meaning_raise(kind, prior, message):
     with pytest.raises(ValueError, match=message):
         simulate(kind).model().sample(prior=prior, progress=False)
+
+
+@pytest.mark.parametrize(
+    "prior", [priors.LKJ(), priors.Beta(1, 2), priors.Laplace(), priors.Horseshoe()], ids=str
+)
+def test_a_car_model_refuses_the_other_priors(prior):
+    with pytest.raises(TypeError, match=f"must be a gs.priors.Gamma.* {type(prior).__name__}"):
+        gs.CAR(np.arange(5.0) ** 2, [gs.car.rw1(5)], prior=prior)
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda: priors.LKJ(0), ValueError, "eta must be a finite number above 0"),
+        (lambda: priors.Beta(1, np.nan), ValueError, "b must be a finite number above 0"),
+        (lambda: priors.Laplace(0, -1), ValueError, "scale must be"),
+        (lambda: priors.Horseshoe(df_slab=np.inf), ValueError, "df_slab must be a finite"),
+        (lambda: priors.Horseshoe(expected_nonzero=0), ValueError, "expected_nonzero must be"),
+        (lambda: priors.Horseshoe(par_ratio=1, scale_global=1), ValueError, "give only one"),
+        (lambda: priors.Horseshoe(autoscale="no"), TypeError, "autoscale"),
+    ],
+)
+def test_bad_arguments_are_named(make, error, message):
+    with pytest.raises(error, match=message):
+        make()
+
+
+def test_a_beta_prior_bounds_a_coefficient_that_the_data_put_far_outside():
+    """Without an intercept, the column that is furthest from 0 takes its place in the sampler."""
+    x = np.linspace(100, 101, 50)
+    model = gs.GLM(x, 3 * x + np.sin(np.arange(50)), intercept=False)
+    prior = {"x1": priors.Beta(2, 2), "sigma": priors.Normal(10, 0.001)}
+    slope = model.sample(prior=prior, seed=1, progress=False).draws[..., 0]
+    # Against the bound, the log-likelihood is linear and the prior is proportional to the gap.
+    assert_moments(1 - slope, 2 / (rate := 2 * x @ x / 10**2), np.sqrt(2) / rate)
 
 
 def test_as_many_coefficients_as_rows():

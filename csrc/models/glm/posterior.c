@@ -187,7 +187,7 @@ static gs_status make_smooth_target(posterior *self, const double *sds, gs_targe
         priors[i] = smooth.priors[i];
         if (priors[i].kind == GS_PRIOR_LAPLACE)
             priors[i].kind = GS_PRIOR_HYPERBOLIC;
-        if (priors[i].kind == GS_PRIOR_HORSESHOE) {
+        if (smooth.horseshoe && priors[i].kind == GS_PRIOR_HORSESHOE) {
             priors[i].kind = GS_PRIOR_NORMAL;
             priors[i].scale *= sds[j] / smooth.horseshoe->members[j].unit;
             j++;

@@ -1,6 +1,8 @@
 /* Chooses the coordinates, their supports, and the quantities that have the priors. */
 #include "models/glm/prior_map.h"
 
+#include "base/size.h"
+
 static bool needs_own_coordinate(const gs_prior *prior) {
     return prior->is_positive || prior->kind == GS_PRIOR_BETA || prior->kind == GS_PRIOR_HORSESHOE;
 }
@@ -24,11 +26,9 @@ static gs_status choose_coordinates(gs_prior_map *self, const gs_glm *model, con
 
 /* The size of an optimizer parameter whose user parameter is one scale of its prior. */
 static double optimizer_scale(const gs_glm *model, const gs_prior *priors, size_t parameter) {
-    size_t block_size = gs_glm_coef_block_size(model);
-    bool has_column = parameter < model->design.predictors * block_size &&
-                      parameter % block_size >= model->intercept;
-    return priors[parameter].scale *
-           (has_column ? model->scaling[parameter % block_size - model->intercept].scale : 1);
+    size_t block_size = gs_glm_coef_block_size(model), i = parameter % gs_max(block_size, 1);
+    bool has_column = parameter < model->design.predictors * block_size && i >= model->intercept;
+    return priors[parameter].scale * (has_column ? model->scaling[i - model->intercept].scale : 1);
 }
 
 static gs_status choose_supports(gs_prior_map *self, const gs_glm *model, const gs_prior *priors,
