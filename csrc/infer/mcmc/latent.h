@@ -37,6 +37,11 @@ typedef struct gs_latent {
     bool is_running;
     const size_t *batch; /* each point's chain */
 
+    /* Lets the target suit the meaning of z to a point near the posterior's mean. It takes the
+     * target's `model`. Its result may depend only on that point and the earlier ones, which is how
+     * a snapshot restores it. */
+    gs_status (*reanchor)(void *model, const double *point, gs_call *call);
+
     gs_latent_output output;
     size_t max_waiting;        /* kept draws that a chain holds on the device */
     size_t *waiting, *fetched; /* for each chain */

@@ -41,17 +41,18 @@ static const double rejection_fraction = 0.25, latent_rejection_fraction = 0.6;
 /* With a total Fisher divergence below this, the metric has nothing left to learn. */
 static const double settled_divergence = 0.02;
 
-/* With a latent part, the step size is at most this. Seven such steps pass half an orbit. Longer ones
- * would save little, and diverge where a variance's tail is more curved than its centre. */
+/* With a latent part, the step size is at most this. Seven such steps pass half an orbit. Longer
+ * ones would save little, and diverge where a variance's tail is more curved than its centre. */
 static const double max_latent_step = 0.47;
 
-/* Each divergence after the warm-up's first two windows cuts that limit by a factor, down to a floor. */
+/* Each divergence after the warm-up's first two windows cuts that limit by a factor, down to a
+ * floor. */
 static const double step_cut = 0.7, min_step_limit = 0.1;
 
 /* Quarter turns need so many latent coordinates, and no axis of the others with a larger Fisher
  * divergence. That includes the noise of the latent part's pull. */
 enum { MIN_LATENT_FOR_TURNS = 1000 };
-static const double max_divergence_for_latent_turns = 0.15;
+static const double max_divergence_for_latent_turns = 0.2;
 
 static const double max_half_orbits = 4; /* that a tree can be made to last */
 
@@ -165,8 +166,8 @@ static void choose_method(gs_sampler *s, gs_fisher_divergence divergence) {
 }
 
 /* The latent part makes its U-turn after half an orbit, and outvotes the other coordinates. But an
- * axis with a Fisher divergence of F needs about 1 + F / 2 times as long, so trees are made to last.
- * The first window's divergence is mostly that of the starting points. */
+ * axis with a Fisher divergence of F needs about 1 + F / 2 times as long, so trees are made to
+ * last. The first window's divergence is mostly that of the starting points. */
 static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence) {
     double worst = divergence.max_per_axis;
     bool turns = s->stage > 0 && worst < max_divergence_for_latent_turns &&
@@ -181,14 +182,26 @@ static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence)
         skip_windows(s);
 }
 
+/* The chains keep their z, which under a new anchor is as good a start as any. */
+static gs_status refresh_latent(gs_sampler *s, gs_call *call) {
+    size_t n = s->target.size;
+    if (s->stage < GS_MAX_ANCHORS && s->anchor_count < GS_MAX_ANCHORS) {
+        memcpy(s->anchors + s->anchor_count * n, s->metric.centre, n * sizeof(double));
+        GS_TRY(gs_apply_anchor(s, s->anchor_count++, call));
+    }
+    for (size_t c = 0; c < s->options.chains; c++) {
+        s->batch[c] = c;
+        gs_command_refresh(s->options.latent, c, &s->chains[c]);
+    }
+    return GS_OK;
+}
+
 static gs_status end_window(gs_sampler *s, gs_call *call) {
     gs_fisher_divergence divergence = gs_metric_divergence(&s->metric);
     collect_draws(s);
     GS_TRY(gs_metric_update(&s->metric, s->options.chains, s->positions, call));
-    for (size_t c = 0; s->options.latent && c < s->options.chains; c++) {
-        s->batch[c] = c;
-        gs_command_refresh(s->options.latent, c, &s->chains[c]);
-    }
+    if (s->options.latent)
+        GS_TRY(refresh_latent(s, call));
     GS_TRY(evaluate_positions(s, s->options.chains, call));
     place_chains(s);
     (s->options.latent ? choose_latent_method : choose_method)(s, divergence);
@@ -222,9 +235,12 @@ static void tune_step_size(gs_sampler *s, const gs_nuts *chain) {
         gs_step_tuner_update(&s->tuner, target - rate);
     } else if (chain->diverged) {
         s->method = GS_SPLIT_TREE;
-        s->tuner = gs_step_tuner_start(s->tuner.log_anchor, log(s->options.latent ? max_latent_step : max_split_step));
+        s->tuner = gs_step_tuner_start(s->tuner.log_anchor,
+                                       log(s->options.latent ? max_latent_step : max_split_step));
     } else {
-        gs_step_tuner_update_quarter_turn(&s->tuner, target, s->options.latent ? latent_rejection_fraction : rejection_fraction, rate, chain->steps);
+        gs_step_tuner_update_quarter_turn(
+            &s->tuner, target, s->options.latent ? latent_rejection_fraction : rejection_fraction,
+            rate, chain->steps);
     }
 }
 
@@ -306,6 +322,7 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
     initial.chains = gs_arena_alloc(arena, chains, sizeof(gs_nuts));
     initial.iterations = gs_arena_alloc(arena, chains, sizeof(size_t));
     initial.batch = gs_arena_alloc(arena, chains, sizeof(size_t));
+    initial.anchors = gs_arena_doubles(arena, options->latent ? GS_MAX_ANCHORS * n : 0);
     initial.values = gs_arena_doubles(arena, chains);
     initial.positions = gs_arena_doubles(arena, entries);
     initial.parameters = gs_arena_doubles(arena, entries);

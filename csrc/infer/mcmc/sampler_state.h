@@ -2,6 +2,7 @@
 #ifndef GS_INFER_SAMPLER_STATE_H
 #define GS_INFER_SAMPLER_STATE_H
 
+#include "infer/mcmc/latent.h"
 #include "infer/mcmc/nuts.h"
 #include "infer/mcmc/options.h"
 #include "infer/mcmc/step_size.h"
@@ -9,6 +10,9 @@
 
 /* A run's stages are the metric's windows, and then these two. */
 enum { GS_WINDOWS = 3, GS_STEP_SIZE_STAGE = GS_WINDOWS, GS_DRAWING_STAGE };
+
+/* A latent part is anchored again after each of the first windows. */
+enum { GS_MAX_ANCHORS = GS_WINDOWS - 1 };
 
 typedef struct gs_sampler {
     gs_target target;
@@ -18,6 +22,9 @@ typedef struct gs_sampler {
     gs_nuts_method method;
     double min_time; /* of a tree's trajectory; it is 0 without a latent part */
     size_t stage, divergences;
+    /* The metric's centres that a latent part has been anchored to, one a row. */
+    size_t anchor_count;
+    double *anchors;
     gs_nuts *chains;
     size_t *iterations;
     /* Scratch for one call of `evaluate`, with a row for each chain that takes part. `batch` has
@@ -45,6 +52,16 @@ static inline gs_status gs_report_current_draw(gs_sampler *s, size_t c, double *
                                    s->parameters, call));
     s->target.report(s->target.model, s->parameters, draw);
     return GS_OK;
+}
+
+/* The target evaluates points of its own meanwhile, so the chains' latent parts stand aside. */
+static inline gs_status gs_apply_anchor(gs_sampler *s, size_t number, gs_call *call) {
+    gs_latent *latent = s->options.latent;
+    latent->is_running = false;
+    gs_status status =
+        latent->reanchor(s->target.model, s->anchors + number * s->target.size, call);
+    latent->is_running = true;
+    return status;
 }
 
 #endif

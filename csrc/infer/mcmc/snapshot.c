@@ -149,7 +149,11 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
     s->divergences = visit_integer(v, s->divergences, SIZE_MAX);
     s->method = (gs_nuts_method)visit_integer(v, s->method, GS_QUARTER_TURN);
-    visit_reals(v, &s->min_time, s->options.latent != NULL);
+    if (s->options.latent) {
+        visit_reals(v, &s->min_time, 1);
+        s->anchor_count = visit_integer(v, s->anchor_count, GS_MAX_ANCHORS);
+        visit_reals(v, s->anchors, s->anchor_count * s->target.size);
+    }
     visit_step_size(v, &s->tuner);
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)
@@ -206,6 +210,8 @@ gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
     if (metric->ops->reload)
         metric->ops->reload(metric);
+    for (size_t k = 0; k < sampler->anchor_count; k++)
+        GS_TRY(gs_apply_anchor(sampler, k, call));
     return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
                            call);
 }

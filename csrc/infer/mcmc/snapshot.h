@@ -10,7 +10,7 @@
 #include "infer/mcmc/sampler.h"
 
 typedef enum {
-    GS_SECTION_SCHEDULE,      /* the stage, the count of divergences and the method */
+    GS_SECTION_SCHEDULE,      /* the stage, the count of divergences, the method and any anchors */
     GS_SECTION_STEP_SIZE,     /* the state of dual averaging */
     GS_SECTION_METRIC_CENTRE, /* see metric.h */
     GS_SECTION_METRIC_ROOT,

@@ -1,23 +1,18 @@
-/* Each coupling is found in the same way: move what is upstream by one unit, let the effects
- * downstream respond, and read off the linear terms that would give that response. */
+/* Each coupling, here and in couplings.c, is found in the same way: move what is upstream by one
+ * unit, let the effects downstream respond, and read off the linear terms that would give that
+ * response. */
 #include "models/glmm/sample/freezing.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "linalg/host/dense.h"
 #include "linalg/host/eigen.h"
 
-enum { MAX_NEWTON_STEPS = 100, MAX_SEARCH_ROUNDS = 10, SPARE_COUPLINGS = 64 };
+enum { MAX_NEWTON_STEPS = 100, MAX_SEARCH_ROUNDS = 10 };
 
 /* The mode is found once a step is this short, as a mean square in z. */
 static const double mode_tolerance = 1e-3;
-
-/* The couplings that a parameter loses may together add this share to its curvature. */
-static const double negligible_share = 1e-4;
-
-static const double relative_difference = 1e-5;
 
 gs_status gs_freezer_init(gs_freezer *freezer, gs_mixed_density *density, gs_store *store,
                           gs_call *call) {
@@ -28,6 +23,7 @@ gs_status gs_freezer_init(gs_freezer *freezer, gs_mixed_density *density, gs_sto
                      .mode = gs_arena_doubles(arena, count),
                      .mode_scores = gs_arena_doubles(arena, count),
                      .mode_totals = gs_arena_doubles(arena, density->size),
+                     .shares = gs_arena_doubles(arena, density->size),
                      .precisions = gs_arena_doubles(arena, 3 * squares + GS_MAX_GROUP_COLUMNS),
                      .parameters = gs_arena_doubles(arena, density->size),
                      .roots = gs_arena_doubles(arena, squares),
@@ -35,17 +31,13 @@ gs_status gs_freezer_init(gs_freezer *freezer, gs_mixed_density *density, gs_sto
     return gs_responder_init(&freezer->responder, density, store, call);
 }
 
-static void clear_block(const gs_responder *r, double *block) {
-    memset(block, 0, r->count * r->width * sizeof *block);
-}
-
 static void copy_lane(const gs_responder *r, const double *block, double *values) {
     for (size_t e = 0; e < r->count; e++)
         values[e] = block[e * r->width];
 }
 
-/* Sets the lanes to the point, and every lane of the block of effects to the mode. */
-static void place_at_mode(const gs_freezer *f, gs_mixed_point point) {
+void gs_place_at_mode(const gs_freezer *freezer, gs_mixed_point point) {
+    const gs_freezer *f = freezer;
     const gs_responder *r = &f->responder;
     gs_use_lanes(f->density, 0);
     for (size_t lane = 0; lane < GS_LANE_QUAD; lane++)
@@ -71,7 +63,7 @@ static gs_status respond_to_group(gs_freezer *f, gs_mixed_point point, size_t h,
             f->roots[k] = other->parents[h] ? point.roots[k] : 0;
     }
     gs_linearise_at(r, (gs_mixed_point){point.parameters, f->roots});
-    clear_block(r, r->effects);
+    gs_clear_block(r, r->effects);
     for (size_t lane = 0; lane < lanes; lane++)
         for (size_t level = 0; level < group->levels; level++)
             r->effects[gs_effect_at(group, level, first + lane) * r->width + lane] = 1;
@@ -179,7 +171,7 @@ static gs_status search_line(gs_freezer *f, gs_mixed_point point, double value, 
     *has_moved = false;
     for (int round = 0; round < MAX_SEARCH_ROUNDS && !*has_moved; round++) {
         double lengths[GS_LANE_QUAD], best = 0;
-        place_at_mode(f, point);
+        gs_place_at_mode(f, point);
         for (int lane = 0; lane < GS_LANE_QUAD; lane++) {
             lengths[lane] = ldexp(1, -(round * GS_LANE_QUAD + lane));
             for (size_t e = 0; e < r->count; e++)
@@ -199,7 +191,7 @@ static gs_status search_line(gs_freezer *f, gs_mixed_point point, double value, 
 
 static gs_status evaluate_mode(gs_freezer *f, gs_mixed_point point, uint32_t kind, gs_call *call) {
     const gs_responder *r = &f->responder;
-    place_at_mode(f, point);
+    gs_place_at_mode(f, point);
     GS_TRY(gs_pass_at_effects(r, kind, r->effects, call));
     GS_TRY(gs_read_scores(r, r->scores, call));
     copy_lane(r, r->scores, f->mode_scores);
@@ -214,8 +206,8 @@ static gs_status take_newton_step(gs_freezer *f, gs_mixed_point point, bool *is_
     GS_TRY(evaluate_mode(f, point, GS_WEIGHT_PASS, call));
     double value = joint_value(f, 0, precision);
     GS_TRY(find_curvatures(f, point, call));
-    place_at_mode(f, point);
-    clear_block(r, r->forcing);
+    gs_place_at_mode(f, point);
+    gs_clear_block(r, r->forcing);
     prior_form(f, r->effects, r->forcing);
     for (size_t e = 0; e < r->count; e++)
         r->forcing[e * r->width] = f->mode_scores[e] - r->forcing[e * r->width] / precision;
@@ -255,121 +247,6 @@ gs_status gs_move_mode(gs_freezer *freezer, gs_mixed_point point, gs_call *call)
     return GS_OK;
 }
 
-static size_t coefficient_count(const gs_freezer *f) {
-    return f->density->size - f->density->rows.model->design.aux_count;
-}
-
-/* Sets a linearised lane to one unit of a coefficient. */
-static void set_unit(const gs_freezer *f, size_t lane, size_t coefficient) {
-    const gs_mixed_density *d = f->density;
-    f->responder.zeros[coefficient] = 1;
-    gs_set_parameters(&d->rows, lane, f->responder.zeros);
-    f->responder.zeros[coefficient] = 0;
-    *gs_input(&d->lanes, d->transport.upstream_row + coefficient, lane) = 1;
-}
-
-/* Sets a lane to the point with one auxiliary parameter a little larger, and returns by how much.
- */
-static double set_nudged(const gs_freezer *f, size_t lane, gs_mixed_point point, size_t k) {
-    size_t size = f->density->size;
-    const double *x = point.parameters;
-    double room = k + 1 < size ? fmin(x[k + 1] - x[k], 1) : 1;
-    if (k > coefficient_count(f))
-        room = fmin(room, x[k] - x[k - 1]);
-    memcpy(f->parameters, x, size * sizeof *x);
-    f->parameters[k] +=
-        relative_difference * (k < f->density->transport.upstream_count ? room : x[k]);
-    gs_set_lane(f->density, lane, (gs_mixed_point){f->parameters, point.roots});
-    return f->parameters[k] - x[k];
-}
-
-/* The next two write the derivatives of the scores' sums by some parameters, as the forcing, and
- * the parameters' own curvatures at a precision of 1. */
-static gs_status force_by_coefficients(gs_freezer *f, gs_mixed_point point, size_t first,
-                                       size_t lanes, double *energies, gs_call *call) {
-    const gs_responder *r = &f->responder;
-    gs_linearise_at(r, point);
-    for (size_t lane = 0; lane < lanes; lane++)
-        set_unit(f, lane, first + lane);
-    clear_block(r, r->effects);
-    GS_TRY(gs_pass_at_effects(r, GS_CURVATURE_PASS, r->effects, call));
-    for (size_t lane = 0; lane < lanes; lane++) {
-        gs_read_totals(&f->density->rows, lane, f->gradient);
-        energies[lane] = -f->gradient[first + lane];
-    }
-    return gs_read_scores(r, r->forcing, call);
-}
-
-static gs_status force_by_cutpoints(gs_freezer *f, gs_mixed_point point, size_t first, size_t lanes,
-                                    double *energies, gs_call *call) {
-    const gs_responder *r = &f->responder;
-    double steps[GS_LANE_QUAD];
-    place_at_mode(f, point);
-    for (size_t lane = 0; lane < lanes; lane++)
-        steps[lane] = set_nudged(f, lane, point, first + lane);
-    GS_TRY(gs_pass_at_effects(r, GS_SCORE_PASS, r->effects, call));
-    GS_TRY(gs_read_scores(r, r->scores, call));
-    clear_block(r, r->forcing);
-    for (size_t lane = 0; lane < lanes; lane++) {
-        gs_read_totals(&f->density->rows, lane, f->gradient);
-        energies[lane] = (f->mode_totals[first + lane] - f->gradient[first + lane]) / steps[lane];
-        for (size_t e = 0; e < r->count; e++)
-            r->forcing[e * r->width + lane] =
-                (r->scores[e * r->width + lane] - f->mode_scores[e]) / steps[lane];
-    }
-    return GS_OK;
-}
-
-/* Keeps a parameter's couplings to the effects that respond most in z. Their number is bounded by
- * that of the effects that share a row with it, so a large factor's couplings stay sparse. */
-static gs_status keep_couplings(gs_freezer *f, size_t lane, size_t parameter, double curvature,
-                                gs_call *call) {
-    const gs_responder *r = &f->responder;
-    gs_transport *t = &f->density->transport;
-    const double *z = r->solution + lane * r->count;
-    size_t budget = SPARE_COUPLINGS, kept = SIZE_MAX;
-    for (size_t e = 0; e < r->count; e++)
-        budget += r->forcing[e * r->width + lane] != 0 ? 4 : 0;
-    double threshold = sqrt(fmax(negligible_share * curvature / (double)r->count, DBL_MIN)) / 2;
-    while (kept > budget) {
-        threshold *= 2;
-        kept = 0;
-        for (size_t e = 0; e < r->count; e++)
-            kept += fabs(z[e]) > threshold;
-    }
-    GS_TRY(gs_grow_couplings(t, kept, call));
-    for (size_t e = 0; e < r->count; e++)
-        if (fabs(z[e]) > threshold)
-            t->couplings[t->coupling_count++] =
-                (gs_coupling){(uint32_t)e, (uint32_t)(t->upstream_row + parameter),
-                              -r->scores[e * r->width + lane]};
-    return GS_OK;
-}
-
-gs_status gs_couple_parameters(gs_freezer *freezer, gs_mixed_point point, gs_call *call) {
-    gs_freezer *f = freezer;
-    gs_transport *t = &f->density->transport;
-    double precision = gs_precision_at(f->density, point.parameters).value;
-    t->coupling_count = t->nested_count;
-    GS_TRY(gs_send_couplings(t, call));
-    for (size_t first = 0, lanes; first < t->upstream_count; first += lanes) {
-        bool is_coefficient = first < coefficient_count(f);
-        double energies[GS_LANE_QUAD] = {0}, gains[GS_LANE_QUAD];
-        lanes = gs_min(GS_LANE_QUAD,
-                       (is_coefficient ? coefficient_count(f) : t->upstream_count) - first);
-        GS_TRY((is_coefficient ? force_by_coefficients : force_by_cutpoints)(f, point, first, lanes,
-                                                                             energies, call));
-        for (size_t lane = 0; lane < lanes; lane++)
-            energies[lane] *= precision;
-        gs_linearise_at(&f->responder, point);
-        GS_TRY(gs_respond(&f->responder, energies, gains, call));
-        gs_find_linear_terms(&f->responder);
-        for (size_t lane = 0; lane < lanes; lane++)
-            GS_TRY(keep_couplings(f, lane, first + lane, energies[lane] - gains[lane], call));
-    }
-    return gs_send_couplings(t, call);
-}
-
 /* `column` is a user's column in terms of the whitened ones. The levels with most information count
  * for most. */
 static double sampling_variance(const gs_transport *t, size_t g, const double *column) {
@@ -400,56 +277,4 @@ void gs_sampling_variances(const gs_freezer *freezer, const double *parameters, 
                 sampling_variance(&freezer->density->transport, g, column) / precision;
         }
     }
-}
-
-static gs_status add_coefficient_rows(gs_freezer *f, gs_mixed_point point, double *matrix,
-                                      gs_call *call) {
-    const gs_mixed_density *d = f->density;
-    const gs_transport_mode mode = {.ignores_z = true, .is_linear = true};
-    for (size_t first = 0, count = coefficient_count(f); first < count; first += GS_LANE_QUAD) {
-        size_t lanes = gs_min(GS_LANE_QUAD, count - first);
-        gs_linearise_at(&f->responder, point);
-        for (size_t lane = 0; lane < lanes; lane++)
-            set_unit(f, lane, first + lane);
-        GS_TRY(gs_send_inputs(&d->lanes, call));
-        GS_TRY(gs_transport_forward(&d->transport, mode, call));
-        GS_TRY(gs_pass_rows(&d->rows, GS_CURVATURE_PASS, call));
-        GS_TRY(gs_transport_backward(&d->transport, mode, call));
-        GS_TRY(gs_receive_results(&d->lanes, call));
-        for (size_t lane = 0; lane < lanes; lane++) {
-            gs_read_gradient(d, lane, f->gradient);
-            for (size_t j = 0; j <= first + lane; j++)
-                matrix[(first + lane) * d->size + j] = -f->gradient[j];
-        }
-    }
-    return GS_OK;
-}
-
-/* By differences. A sigma or a shape is taken as independent of the coefficients, with enough
- * curvature that a Newton step cannot change it by more than its own size. */
-static gs_status add_aux_rows(gs_freezer *f, gs_mixed_point point, double *matrix, gs_call *call) {
-    const gs_mixed_density *d = f->density;
-    for (size_t k = coefficient_count(f); k < d->size; k++) {
-        double *row = matrix + k * d->size;
-        gs_use_lanes(d, 0);
-        gs_set_lane(d, 0, point);
-        double step = set_nudged(f, 1, point, k);
-        GS_TRY(gs_run_density(d, call));
-        gs_read_lane(d, 0, point.parameters, f->gradient, f->roots);
-        gs_read_lane(d, 1, f->parameters, row, f->roots);
-        bool is_cutpoint = k < d->transport.upstream_count;
-        for (size_t j = 0; j <= k; j++)
-            row[j] = is_cutpoint || j == k ? (f->gradient[j] - row[j]) / step : 0;
-        if (!is_cutpoint)
-            row[k] = fabs(row[k]) + fabs(f->gradient[k]) / point.parameters[k];
-    }
-    return GS_OK;
-}
-
-gs_status gs_parameter_curvature(gs_freezer *freezer, gs_mixed_point point, double *matrix,
-                                 gs_call *call) {
-    GS_TRY(add_coefficient_rows(freezer, point, matrix, call));
-    GS_TRY(add_aux_rows(freezer, point, matrix, call));
-    gs_mirror_lower(matrix, freezer->density->size);
-    return GS_OK;
 }

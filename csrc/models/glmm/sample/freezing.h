@@ -11,7 +11,8 @@ typedef struct {
     double *mode;        /* an effect each; the search starts here */
     double *mode_scores; /* the scores' sums there */
     double *mode_totals; /* and the gradient by the parameters, at a precision of 1 */
-    double *precisions;  /* each group's inverse covariance */
+    double *shares; /* of each parameter's curvature, the part that the effects' response cancels */
+    double *precisions;                    /* each group's inverse covariance */
     double *parameters, *roots, *gradient; /* scratch */
 } gs_freezer;
 
@@ -22,18 +23,13 @@ gs_status gs_freezer_init(gs_freezer *freezer, gs_mixed_density *density, gs_sto
 /* Finds the effects' mode at a point, and sets the anchor, H, b and the couplings to ancestors. */
 gs_status gs_freeze(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
 
-/* After that, at the same point, sets the couplings to the coefficients and cutpoints. It takes a
- * solve for every GS_LANE_QUAD of them. */
-gs_status gs_couple_parameters(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
-
 /* Sets the mode to the transport's effects at a point, for z = 0. */
 gs_status gs_move_mode(gs_freezer *freezer, gs_mixed_point point, gs_call *call);
 
 /* Writes the `variances` of gs_warp_sds, from the frozen curvatures. */
 void gs_sampling_variances(const gs_freezer *freezer, const double *parameters, double *variances);
 
-/* Writes a positive semi-definite stand-in for minus the Hessian by the parameters, at z = 0. */
-gs_status gs_parameter_curvature(gs_freezer *freezer, gs_mixed_point point, double *matrix,
-                                 gs_call *call);
+/* Sets the lanes to the point, and every lane of the responder's effects to the mode. */
+void gs_place_at_mode(const gs_freezer *freezer, gs_mixed_point point);
 
 #endif

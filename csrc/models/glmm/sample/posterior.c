@@ -6,6 +6,7 @@
 
 #include "models/glm/likelihood.h"
 #include "models/glmm/problem.h"
+#include "models/glmm/sample/couplings.h"
 
 static gs_status evaluate_likelihood(void *model, size_t count, const double *points,
                                      double *values, double *gradients, gs_call *call) {
@@ -40,6 +41,14 @@ static double split_point(const gs_mixed_posterior *p, size_t i, const double *p
                             memcpy(p->fixed_points + i * n, point, n * sizeof *point));
 }
 
+gs_mixed_point gs_locate_point(const gs_mixed_posterior *posterior, const double *point) {
+    const gs_mixed_posterior *p = posterior;
+    split_point(p, 0, point);
+    gs_posterior_parameters(&p->fixed, p->fixed_points, p->located_parameters);
+    memcpy(p->located_roots, p->root_entries, p->density.effects.squares * sizeof(double));
+    return (gs_mixed_point){p->located_parameters, p->located_roots};
+}
+
 static gs_status evaluate(void *model, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     const gs_mixed_posterior *p = model;
@@ -70,13 +79,13 @@ gs_status gs_mixed_posterior_init(gs_mixed_posterior *posterior, const gs_poster
                                   gs_coef_status *coef_status, gs_call *call) {
     gs_mixed_posterior *p = posterior;
     gs_arena *arena = &p->arena;
-    *p = (gs_mixed_posterior){0};
+    *p = (gs_mixed_posterior){.model = *input->model};
     GS_TRY(gs_check_mixed_model(input->model, call));
     GS_TRY(gs_glm_posterior_init(&p->plain, input->model, input->priors, arena, coef_status, call));
     if (!p->plain.mode)
         return GS_OK;
     GS_TRY(gs_density_init(&p->density,
-                           &(gs_density_input){input->model, p->plain.map.options, input->groups,
+                           &(gs_density_input){&p->model, p->plain.map.options, input->groups,
                                                input->group_count, input->chains},
                            call));
     GS_TRY(gs_group_roots_init(&p->roots, &p->density.effects, input->block_priors, arena, call));
@@ -92,6 +101,11 @@ gs_status gs_mixed_posterior_init(gs_mixed_posterior *posterior, const gs_poster
                             .model = p,
                             .evaluate = evaluate,
                             .report = report};
+    p->anchor = gs_arena_doubles(arena, p->target.size);
+    p->margins = gs_arena_doubles(arena, p->target.size);
+    p->located_parameters = gs_arena_doubles(arena, p->fixed.size);
+    p->located_roots = gs_arena_doubles(arena, squares);
+    p->standardized = gs_arena_doubles(arena, gs_glm_standardized_size(&p->model.design));
     p->root_entries = gs_arena_doubles(arena, points * squares);
     p->by_roots = gs_arena_doubles(arena, points * squares);
     p->fixed_points = gs_arena_doubles(arena, points * p->fixed.size);

@@ -23,6 +23,7 @@ typedef struct {
 /* A zeroed struct may be released. It must not be moved. */
 typedef struct {
     gs_arena arena;
+    gs_glm model; /* a copy that shares the data, in which the start may set a barrier */
     gs_mixed_density density;
     gs_glm_posterior plain; /* of the model without the effects */
     gs_group_roots roots;
@@ -30,6 +31,10 @@ typedef struct {
     gs_target fixed, target; /* `fixed` is of the fixed part's point, given `root_entries` */
     const double *centre;    /* of the sampler's metric */
     gs_freezer *freezer;     /* set only until the sampler starts; `fixed.curvature` needs it */
+
+    double *anchor;  /* the point at which the transport is frozen */
+    double *margins; /* how far below that each coordinate is taken for the latent part's metric */
+    double *located_parameters, *located_roots, *standardized; /* scratch */
 
     /* A row for each point of an evaluation. */
     double *root_entries, *by_roots, *fixed_points, *fixed_gradients, *log_priors;
@@ -41,5 +46,8 @@ typedef struct {
 gs_status gs_mixed_posterior_init(gs_mixed_posterior *posterior, const gs_posterior_input *input,
                                   gs_coef_status *coef_status, gs_call *call);
 void gs_mixed_posterior_release(gs_mixed_posterior *posterior);
+
+/* The result is valid until the next call. */
+gs_mixed_point gs_locate_point(const gs_mixed_posterior *posterior, const double *point);
 
 #endif

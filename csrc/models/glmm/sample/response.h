@@ -6,6 +6,8 @@
 #ifndef GS_MODELS_GLMM_SAMPLE_RESPONSE_H
 #define GS_MODELS_GLMM_SAMPLE_RESPONSE_H
 
+#include <string.h>
+
 #include "models/glmm/sample/density.h"
 
 typedef struct {
@@ -20,6 +22,10 @@ typedef struct {
 
 gs_status gs_responder_init(gs_responder *responder, const gs_mixed_density *density,
                             gs_store *store, gs_call *call);
+
+static inline void gs_clear_block(const gs_responder *responder, double *block) {
+    memset(block, 0, responder->count * responder->width * sizeof *block);
+}
 
 /* Sets the lanes to the point's precision and roots, with every coefficient and shift at 0. A group
  * whose root is 0 is held at 0. */

@@ -18,8 +18,8 @@ gs_status gs_group_roots_init(gs_group_roots *roots, const gs_effects *effects,
     for (const gs_effect_group *g = effects->groups; g < effects->groups + effects->group_count;
          g++)
         for (size_t column = 0; column < g->size; column += priors++->size) {
-            *next++ =
-                (gs_root_block){priors, roots->size, g->square + column * (g->size + 1), g->size, g->levels};
+            *next++ = (gs_root_block){priors, roots->size, g->square + column * (g->size + 1),
+                                      g->size, g->levels};
             roots->size += gs_covariance_parameter_count(priors);
         }
     roots->warps = gs_arena_alloc(arena, roots->size, sizeof *roots->warps);
@@ -88,7 +88,8 @@ static void solve_basis(const gs_group_roots *roots, const gs_root_block *block,
 double gs_find_roots(const gs_group_roots *roots, const double *theta, double *entries) {
     double value = unwarp_all(roots, theta);
     for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++) {
-        value += gs_covariance_root(b->prior, roots->unwarped + b->first, entries + b->corner, b->step);
+        value +=
+            gs_covariance_root(b->prior, roots->unwarped + b->first, entries + b->corner, b->step);
         solve_basis(roots, b, false, entries);
     }
     return value;
@@ -99,8 +100,8 @@ void gs_theta_gradient(const gs_group_roots *roots, const double *theta, double 
     unwarp_all(roots, theta);
     for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++) {
         solve_basis(roots, b, true, by_entries);
-        gs_covariance_gradient(b->prior, roots->unwarped + b->first, by_entries + b->corner, b->step,
-                               gradient + b->first);
+        gs_covariance_gradient(b->prior, roots->unwarped + b->first, by_entries + b->corner,
+                               b->step, gradient + b->first);
     }
     for (size_t j = 0; j < roots->size; j++) {
         unwarping own = unwarp(roots->warps[j], theta[j]);

@@ -2,8 +2,8 @@
  * blocks' parameters (infer/prior/covariance.h), group by group, for the user's columns. The roots
  * are for the whitened columns.
  *
- * If an sd may be near 0, its logarithm has a long left tail and a steep right one. So theta may hold
- * t in its place, where
+ * If an sd may be near 0, its logarithm has a long left tail and a steep right one. So theta may
+ * hold t in its place, where
  *
  *     sd = unit sinh(knee softplus(t / knee)).
  *
@@ -52,8 +52,9 @@ void gs_report_theta(const gs_group_roots *roots, const double *theta, double *d
  * is laid out by `square`, twice. */
 void gs_start_theta(const gs_group_roots *roots, double sd, double *theta, double *scratch);
 
-/* Warps the sds, and changes theta so that it keeps its meaning. `variances` is laid out by `square`,
- * and has on its diagonals the sampling variance of a typical level's effect, on the user's scale. */
+/* Warps the sds, and changes theta so that it keeps its meaning. `variances` is laid out by
+ * `square`, and has on its diagonals the sampling variance of a typical level's effect, on the
+ * user's scale. */
 void gs_warp_sds(const gs_group_roots *roots, const double *variances, double *theta);
 
 #endif

@@ -3,15 +3,14 @@
 #include "models/glmm/sample/start.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "infer/mcmc/metric_block.h"
 #include "linalg/host/dense.h"
 #include "linalg/host/eigen.h"
 #include "models/glmm/problem.h"
-#include "models/glmm/sample/stretching.h"
+#include "models/glmm/sample/anchor.h"
+#include "models/glmm/sample/couplings.h"
 
 enum {
     MAX_ROUNDS = 60,
@@ -20,10 +19,10 @@ enum {
     MAX_EIGEN_SIZE = 128, /* a longer theta gets a diagonal curvature */
 };
 
-/* Changes of theta, of the log of a dispersion, or of a predictor under a link without units. The
- * search ends once a round moves less than the first, and the couplings to the parameters are found
- * again once they are staler than the second. */
-static const double settled_move = 0.05, stale_move = 0.1, max_theta_move = 1;
+/* The search ends once a round moves less than this, by gs_point_distance. */
+static const double settled_move = 0.05;
+
+static const double max_theta_move = 1;
 
 static const double theta_difference = 1e-4, min_theta_curvature = 0.25;
 
@@ -42,7 +41,7 @@ typedef struct {
     size_t size, fixed_size;
     double value, *point, *gradient, *step;
     double *trials, *trial_gradients; /* GS_LANE_QUAD rows each */
-    double *parameters, *roots;       /* at the point */
+    double *squares;                  /* scratch, laid out by `square`, twice */
     double *frozen_at, *coupled_at;
     double *fixed_matrix, *theta_matrix, *matrix; /* curvatures */
     gs_factorisation fixed_factor, factor;
@@ -51,22 +50,6 @@ typedef struct {
 static gs_status evaluate(const search *s, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     return s->posterior->target.evaluate(s->posterior, count, points, values, gradients, call);
-}
-
-static gs_mixed_point locate(const search *s, const double *point) {
-    gs_posterior_parameters(&s->posterior->fixed, point, s->parameters);
-    gs_find_roots(&s->posterior->roots, point + s->fixed_size, s->roots);
-    return (gs_mixed_point){s->parameters, s->roots};
-}
-
-/* A linear model's transport does not depend on where its coefficients are. */
-static double distance(const search *s, const double *other) {
-    const gs_glm *model = s->posterior->density.rows.model;
-    size_t coefficients = s->posterior->density.size - model->design.aux_count;
-    double largest = 0, unit = gs_is_linear_model(model) ? INFINITY : gs_glm_link_unit(model);
-    for (size_t j = 0; j < s->size; j++)
-        largest = fmax(largest, fabs(s->point[j] - other[j]) / (j < coefficients ? unit : 1));
-    return largest;
 }
 
 /* Tries lengths from twice the step down, a lane each. */
@@ -120,7 +103,8 @@ static gs_status step_fixed(search *s, gs_call *call) {
     size_t moved = s->posterior->density.size;
     if (!moved)
         return GS_OK;
-    GS_TRY(find_fixed_curvature(s, locate(s, s->point).roots, s->fixed_matrix, call));
+    GS_TRY(find_fixed_curvature(s, gs_locate_point(s->posterior, s->point).roots, s->fixed_matrix,
+                                call));
     for (size_t i = 0; i < moved; i++)
         memcpy(s->matrix + i * moved, s->fixed_matrix + i * s->fixed_size, moved * sizeof(double));
     GS_TRY(factorise(&s->fixed_factor, s->matrix, moved, call));
@@ -181,22 +165,24 @@ static gs_status step_theta(search *s, gs_call *call) {
 }
 
 static gs_status climb_theta(search *s, gs_call *call) {
-        for (int step = 0; step < THETA_STEPS; step++) {
-            double before = s->value;
-            GS_TRY(step_theta(s, call));
-            if (!(s->value > before))
-                break;
-        }
-return GS_OK;
+    for (int step = 0; step < THETA_STEPS; step++) {
+        double before = s->value;
+        GS_TRY(step_theta(s, call));
+        if (!(s->value > before))
+            break;
+    }
+    return GS_OK;
 }
 
 static gs_status freeze(search *s, bool is_first, gs_call *call) {
-    gs_mixed_point at = locate(s, s->point);
+    bool is_stale =
+        is_first || gs_point_distance(s->posterior, s->point, s->coupled_at) > gs_stale_distance;
+    gs_mixed_point at = gs_locate_point(s->posterior, s->point);
     if (!is_first)
         GS_TRY(gs_move_mode(&s->freezer, at, call));
     GS_TRY(gs_freeze(&s->freezer, at, call));
     memcpy(s->frozen_at, s->point, s->size * sizeof(double));
-    if (is_first || distance(s, s->coupled_at) > stale_move) {
+    if (is_stale) {
         GS_TRY(gs_couple_parameters(&s->freezer, at, call));
         memcpy(s->coupled_at, s->point, s->size * sizeof(double));
     }
@@ -208,14 +194,7 @@ static gs_status climb(search *s, gs_call *call) {
         GS_TRY(freeze(s, round == 0, call));
         GS_TRY(step_fixed(s, call));
         GS_TRY(climb_theta(s, call));
-        if (getenv("GS_TRACE")) {
-            fprintf(stderr, "round %d value %.8g move %g :", round, s->value,
-                    distance(s, s->frozen_at));
-            for (size_t j = s->size > 6 ? s->size - 6 : 0; j < s->size; j++)
-                fprintf(stderr, " %.4g", s->point[j]);
-            fprintf(stderr, "\n");
-        }
-        if (distance(s, s->frozen_at) < settled_move)
+        if (gs_point_distance(s->posterior, s->point, s->frozen_at) < settled_move)
             break;
     }
     return GS_OK;
@@ -224,31 +203,38 @@ static gs_status climb(search *s, gs_call *call) {
 /* The effects start with half the spread that the link, or a linear model's residuals, suggest. */
 static void place_start(const search *s) {
     const gs_mixed_posterior *p = s->posterior;
-    const gs_glm *model = p->density.rows.model;
     memcpy(s->point, p->plain.mode, s->fixed_size * sizeof(double));
-    gs_posterior_parameters(&p->fixed, s->point, s->parameters);
-    double unit = gs_glm_link_unit(model);
-    if (gs_is_linear_model(model))
-        unit = fmin(unit, s->parameters[p->density.size - 1]);
-    gs_start_theta(&p->roots, unit / 2, s->point + s->fixed_size, s->roots);
-    memset(s->roots, 0, p->density.effects.squares * sizeof *s->roots);
+    double unit = gs_glm_link_unit(&p->model);
+    if (gs_is_linear_model(&p->model))
+        unit = fmin(unit, gs_locate_point(p, s->point).parameters[p->density.size - 1]);
+    gs_start_theta(&p->roots, unit / 2, s->point + s->fixed_size, s->squares);
+}
+
+/* Under some links, a level's mode may be on the boundary of the possible means. Half an event or
+ * failure for each effect keeps it about one standard error inside. */
+static double barrier_size(const gs_mixed_posterior *p) {
+    const gs_glm *model = &p->model;
+    if (!gs_has_boundary(model->design.family))
+        return 0;
+    return 0.5 * fmin((double)p->density.effects.count /
+                          (model->summary.rows * model->row_data.weight_unit),
+                      1);
 }
 
 static gs_status warp_sds(search *s, gs_call *call) {
-    double *variances = s->roots + s->posterior->density.effects.squares;
-    gs_sampling_variances(&s->freezer, locate(s, s->point).parameters, variances);
-    gs_warp_sds(&s->posterior->roots, variances, s->point + s->fixed_size);
+    gs_sampling_variances(&s->freezer, gs_locate_point(s->posterior, s->point).parameters,
+                          s->squares);
+    gs_warp_sds(&s->posterior->roots, s->squares, s->point + s->fixed_size);
     GS_TRY(evaluate(s, 1, s->point, &s->value, s->gradient, call));
     return climb_theta(s, call);
 }
 
-static gs_status stretch_latent(const search *s, gs_call *call) {
-    gs_mixed_posterior *p = s->posterior;
-    double *theta = (double *)memcpy(s->trials, s->point, s->size * sizeof(double)) + s->fixed_size;
-    for (const gs_root_block *b = p->roots.blocks; b < p->roots.blocks + p->roots.count; b++)
+static void set_margins(const search *s) {
+    const gs_group_roots *roots = &s->posterior->roots;
+    for (const gs_root_block *b = roots->blocks; b < roots->blocks + roots->count; b++)
         for (size_t j = b->first; j < b->first + b->prior->size; j++)
-            theta[j] -= stretch_margin / sqrt(fmax(s->theta_matrix[j * (p->roots.size + 1)], 1));
-    return gs_find_stretches(&s->freezer.responder, locate(s, s->trials), &p->density.latent, call);
+            s->posterior->margins[s->fixed_size + j] =
+                stretch_margin / sqrt(fmax(s->theta_matrix[j * (roots->size + 1)], 1));
 }
 
 /* The first metric takes the fixed part and theta as independent. */
@@ -256,9 +242,9 @@ static gs_status find_metric(search *s, gs_metric *metric, gs_call *call) {
     gs_mixed_posterior *p = s->posterior;
     size_t n = s->size, f = s->fixed_size, m = n - f;
     GS_TRY(find_theta_curvature(s, call));
-    memcpy(p->root_entries, locate(s, s->point).roots, p->density.effects.squares * sizeof(double));
+    const double *roots = gs_locate_point(p, s->point).roots;
     GS_TRY(gs_posterior_adapt(&p->fixed, s->point, s->fixed_matrix, call));
-    GS_TRY(find_fixed_curvature(s, s->roots, s->fixed_matrix, call));
+    GS_TRY(find_fixed_curvature(s, roots, s->fixed_matrix, call));
     memset(s->matrix, 0, n * n * sizeof(double));
     for (size_t i = 0; i < f; i++)
         memcpy(s->matrix + i * n, s->fixed_matrix + i * f, f * sizeof(double));
@@ -280,8 +266,7 @@ static gs_status allocate(search *s, gs_mixed_posterior *p, gs_store *scratch, g
                   .step = gs_arena_doubles(arena, n),
                   .trials = gs_arena_doubles(arena, GS_LANE_QUAD * n),
                   .trial_gradients = gs_arena_doubles(arena, GS_LANE_QUAD * n),
-                  .parameters = gs_arena_doubles(arena, f),
-                  .roots = gs_arena_doubles(arena, 2 * p->density.effects.squares),
+                  .squares = gs_arena_doubles(arena, 2 * p->density.effects.squares),
                   .frozen_at = gs_arena_doubles(arena, n),
                   .coupled_at = gs_arena_doubles(arena, n),
                   .fixed_matrix = gs_arena_doubles(arena, f * f),
@@ -297,24 +282,20 @@ static gs_status prepare(gs_store *scratch, search *s, gs_mixed_posterior *p, gs
                          gs_call *call) {
     GS_TRY(allocate(s, p, scratch, call));
     place_start(s);
+    p->model.design.row_parameter = barrier_size(p);
     GS_TRY(climb(s, call));
     GS_TRY(warp_sds(s, call));
     GS_TRY(find_metric(s, metric, call));
-    gs_funnel_input funnel = {
-        &p->density.effects, s->fixed_size, s->point, s->roots, find_fixed_curvature, s};
+    gs_funnel_input funnel = {&p->density.effects,
+                              s->fixed_size,
+                              s->point,
+                              gs_locate_point(p, s->point).roots,
+                              find_fixed_curvature,
+                              s};
     GS_TRY(gs_find_funnel(&p->funnel, &funnel, &p->arena, call));
-    GS_TRY(stretch_latent(s, call));
-    if (getenv("GS_TRACE")) {
-        fprintf(stderr, "couplings %zu funnel %zu:", p->density.transport.coupling_count,
-                p->funnel.count);
-        for (size_t k = 0; k < p->funnel.count; k++)
-            fprintf(stderr, " (%.3g %.3g)", p->funnel.floors[k], p->funnel.bases[k]);
-        fprintf(stderr, " stretches");
-        for (size_t k = 0; k < p->density.latent.job.rank; k++)
-            fprintf(stderr, " %.3g", 1 + p->density.latent.job.excesses[k]);
-        fprintf(stderr, "\n");
-    }
-    return GS_OK;
+    p->model.design.row_parameter = 0;
+    set_margins(s);
+    return gs_settle_anchor(p, &s->freezer, s->point, call);
 }
 
 gs_status gs_start_mixed_sampler(gs_mixed_posterior *posterior, gs_sampler_options options,
@@ -330,6 +311,7 @@ gs_status gs_start_mixed_sampler(gs_mixed_posterior *posterior, gs_sampler_optio
     posterior->centre = metric.centre;
     options.latent = &posterior->density.latent;
     options.latent->output = output;
+    options.latent->reanchor = gs_reanchor;
     return gs_sampler_create(&posterior->target, &metric, &options, &posterior->arena, sampler,
                              call);
 }

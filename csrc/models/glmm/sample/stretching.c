@@ -24,7 +24,7 @@ static gs_status write_starts(const gs_responder *r, size_t starts, double *basi
     gs_random_normals(&(gs_random){0}, basis, starts * r->count);
     for (size_t g = 0, column = 0, k = 0; g < e->group_count && k < starts;) {
         size_t lanes = 0;
-        memset(r->forcing, 0, r->count * r->width * sizeof *r->forcing);
+        gs_clear_block(r, r->forcing);
         for (; lanes < GS_LANE_QUAD && g < e->group_count; lanes++) {
             for (size_t level = 0; level < e->groups[g].levels; level++)
                 r->forcing[gs_effect_at(&e->groups[g], level, column) * r->width + lanes] = 1;
