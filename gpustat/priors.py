@@ -373,7 +373,7 @@ class Horseshoe(Prior):
     as ``hs_global`` and ``hs_slab``. The intercept is never shrunk.
 
     Give at most one of `expected_nonzero`, `par_ratio` and `scale_global`. With none of them,
-    `par_ratio` is 0.1. The other arguments have the names and defaults of brms's ``horseshoe``.
+    `par_ratio` is 0.1. The degrees of freedom and the slab have brms's defaults.
 
     Parameters
     ----------

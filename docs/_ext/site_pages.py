@@ -16,6 +16,7 @@ NAVIGATION = {
         "Fit mixed models <guide/mixed>",
         "Sample a posterior <guide/sampling>",
         "Sample mixed models <guide/mixed-sampling>",
+        "Choose priors <guide/priors>",
         "Use NumPyro or PyMC <guide/other-samplers>",
         "Fit large data <guide/scaling>",
         "Smooth with CAR models <guide/car>",
