@@ -158,7 +158,6 @@ def sample(
     if not model.predictor.names:
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
     require_whole_counts(model)
-    sizes.check_matrices(model.predictor, "sample")
     target = _Target(model.core, model.dtype, model.fingerprint)
 
     def migrate(current: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -178,6 +177,7 @@ def sample(
         migrate,
     )
     resolved = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
+    sizes.check_matrices(model.predictor, "sample", resolved.matrix_count)
     arguments = {
         **settings.core_arguments(checkpoint.seed),
         "needs_trees": target.is_version_1,

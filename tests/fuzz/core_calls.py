@@ -354,7 +354,7 @@ def _mixed_sampler():
     for kind, has_slopes in [("counts", True), ("ordinal", False), ("gaussian", True)]:
         arguments = _mixed_sampler_arguments(kind, has_slopes)
         yield "start_mixed_sampler", *arguments, *settings
-        yield "block_covariances", arguments[3][-2 * has_slopes], np.ones((2, 1 + 2 * has_slopes))
+        yield "block_components", arguments[3][-2 * has_slopes], np.ones((2, 1 + 2 * has_slopes))
 
     def start(rounds):
         sampler = _core.start_mixed_sampler(*arguments, *settings)[0]
