@@ -42,6 +42,7 @@ def linear_moments(X, y, scales, units):
     return weights @ values, np.sqrt(weights @ (values - weights @ values) ** 2 + within)
 
 
+@pytest.mark.mark_cases("thorough", df=[3])
 @pytest.mark.parametrize("df", [1, 3])
 def test_a_linear_model_matches_quadrature(device, df):
     """There is no intercept, and the columns are in very different units."""
@@ -50,7 +51,7 @@ def test_a_linear_model_matches_quadrature(device, df):
     y = X @ [1.5e3, 0.1, 0] + rng.normal(size=20)
     prior = Horseshoe(df, expected_nonzero=1, df_global=2, scale_slab=1.5, df_slab=6)
     model = gs.GLM(X, y, intercept=False, device=device)
-    count = 3000 if device.spec == "cpu" else 400
+    count = 3000 if device.spec == "cpu" else 1200
     posterior = sample(model, {"coef": prior, "sigma": Gamma(8, 8)}, count)
     assert posterior.names == ["x1", "x2", "x3", "sigma", "hs_global", "hs_slab"]
     slab = stats.invgamma(3, 0, 3 * (1.5 * y.std()) ** 2)

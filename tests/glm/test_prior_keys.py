@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import gpustat as gs
-from gpustat.priors import Normal
+from gpustat._glm import priors
+from gpustat.priors import Exponential, Normal
 
 DATA = pd.DataFrame(
     {
@@ -77,3 +78,9 @@ def test_columns_with_awkward_names():
 def test_bad_keys(keys, message):
     with pytest.raises(ValueError, match=message):
         reached(gs.GLM.from_formula("y ~ x * zone", DATA), *keys)
+
+
+def test_a_checkpoint_describes_the_older_priors_as_format_1_did():
+    predictor = gs.GLM.from_formula("y ~ x", DATA)._predictor
+    described = priors.identity(predictor, {"coef": Normal(1, 2), "sigma": Exponential(4)})
+    assert described == [None, [1, 1, 2, 1, False], [3, 0, 0.25, 1, True]]
