@@ -177,8 +177,10 @@ def write_all(folder):
 
     with mock.patch.object(car_sampling, "_MAX_BATCH", 16):
         sampled = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
-    for name, share in [("glm-warming", 0.2), ("glm-drawing", 0.97), ("car-drawing", 0.5)]:
-        posterior, written = sampled[name[:3]]
+    sampled["mixed"] = states(mixed(), **MIXED_RUN)
+    shares = {"glm-warming": 0.2, "glm-drawing": 0.97, "car-drawing": 0.5, "mixed-drawing": 0.97}
+    for name, share in shares.items():
+        posterior, written = sampled[name.partition("-")[0]]
         CheckpointFile(folder / f"{name}.checkpoint").write(*written[int(share * len(written))])
         expected[f"{name}.checkpoint"] = posterior.draws
     results = {
@@ -189,7 +191,7 @@ def write_all(folder):
         "mixed-fit": mixed().fit(),
         "mixed-poisson-fit": mixed("poisson").fit(quadrature_points=5),
         "posterior": sampled["glm"][0],
-        "mixed-posterior": mixed().sample(**MIXED_RUN),
+        "mixed-posterior": sampled["mixed"][0],
         "car-posterior": sampled["car"][0],
     }
     for name, result in results.items():
