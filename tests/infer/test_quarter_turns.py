@@ -6,6 +6,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import gpustat as gs
+from gpustat._glm import sampling
 from gpustat.priors import Gamma, Normal, StudentT
 from tests.support.common import logistic_data
 from tests.support.glm import LIMIT
@@ -117,12 +118,12 @@ def small_model(name):
 @pytest.mark.parametrize("name", ["counts", "sigma", "shape", "steep"])
 def test_a_gradient_gives_more_than_in_a_tree(name, monkeypatch):
     turns = small_model(name).sample(seed=1, progress=False)
-    start = gs._glm.sampling._start_sampler
-    monkeypatch.setattr(
-        gs._glm.sampling,
-        "_start_sampler",
-        lambda model, target, arguments: start(model, target, arguments | {"needs_trees": True}),
-    )
+    start = sampling._start_sampler
+
+    def start_with_trees(*arguments):
+        return start(*arguments[:-1], arguments[-1] | {"needs_trees": True})
+
+    monkeypatch.setattr(sampling, "_start_sampler", start_with_trees)
     trees = small_model(name).sample(seed=1, progress=False)
     assert takes_quarter_turns(turns)
     assert not takes_quarter_turns(trees)
