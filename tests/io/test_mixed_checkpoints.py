@@ -78,6 +78,19 @@ def test_another_device_finishes_the_run(opencl_device, every_state):
         np.testing.assert_allclose(*effects, atol=1e-5)
 
 
+def test_the_effects_metric_comes_from_the_file(every_state):
+    """Rounding can change which directions a crossed model's start chooses to stretch."""
+
+    def change(_, state, rows):
+        assert state["latent"][0] >= 1  # the number of directions, before their stretches
+        state["latent"][1] += 0.1
+
+    whole, paths = every_state(glmm(), **SHORT)
+    saved.rewrite_checkpoint(paths[-2], change)
+    resumed = sample(glmm(), paths[-2], **SHORT)
+    assert not np.allclose(resumed.draws, whole.draws)
+
+
 @pytest.mark.long
 @pytest.mark.no_asan
 @pytest.mark.thorough

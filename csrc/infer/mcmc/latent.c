@@ -51,7 +51,8 @@ gs_status gs_stretch_latent(gs_latent *latent, size_t count, const double *direc
     latent->job.rank = (uint32_t)count;
     for (size_t k = 0; k < count; k++)
         latent->job.excesses[k] = stretches[k] - 1;
-    GS_TRY(gs_store_reals(&latent->store, entries, &latent->directions, call));
+    GS_TRY(gs_store_reals(&latent->store, (size_t)GS_MAX_STRETCHES * latent->job.size,
+                          &latent->directions, call));
     return gs_buffer_upload(&latent->directions, directions, entries * sizeof *directions, call);
 }
 
@@ -135,7 +136,7 @@ void gs_command_step(const gs_latent *latent, size_t c, const gs_nuts *chain) {
         [GS_ACTION_ROW] = chain->steps ? GS_STEP : GS_BEGIN,
         [GS_DIRECTION_ROW] = chain->direction,
         [GS_BEFORE_ROW] = times.before,
-[GS_AFTER_ROW] = times.after,
+        [GS_AFTER_ROW] = times.after,
         [GS_COSINE_ROW] = cos(times.drift),
         [GS_SINE_ROW] = sin(times.drift),
         [GS_LEAF_ROW] = keeps_point ? (double)chain->trees[chain->tree_count].proposal.slot : -1,
@@ -172,13 +173,6 @@ gs_status gs_read_latent(const gs_latent *latent, size_t c, size_t first, size_t
                          double *values, gs_call *call) {
     return gs_buffer_read(&latent->vectors, byte_of(latent, c, first), values,
                           byte_of(latent, 0, count), call);
-}
-
-gs_status gs_write_latent(const gs_latent *latent, size_t c, size_t first, size_t count,
-                          const double *values, gs_call *call) {
-    gs_buffer vectors = latent->vectors;
-    return gs_buffer_write(&vectors, byte_of(latent, c, first), values, byte_of(latent, 0, count),
-                           call);
 }
 
 static gs_status fetch_chain(gs_latent *latent, size_t c, gs_call *call) {

@@ -80,11 +80,9 @@ gs_status gs_record_latent(gs_latent *latent, size_t c, const gs_nuts *chain, si
 /* Brings every kept draw to the output. */
 gs_status gs_fetch_kept(gs_latent *latent, gs_call *call);
 
-/* Copies `count` of chain c's vectors, from number `first` on, to or from the host. */
+/* Copies `count` of chain c's vectors, from number `first` on, to the host. */
 gs_status gs_read_latent(const gs_latent *latent, size_t c, size_t first, size_t count,
                          double *values, gs_call *call);
-gs_status gs_write_latent(const gs_latent *latent, size_t c, size_t first, size_t count,
-                          const double *values, gs_call *call);
 
 /* The batches that hold some of a chain's first `recorded` draws. With fewer draws than batches,
  * each draw has a batch, and the empty ones are left out. */

@@ -112,19 +112,37 @@ static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
         visit_trajectory(v, chain, s->options.latent);
 }
 
-static void visit_vectors(visitor *v, const gs_latent *latent, size_t c, size_t first,
-                          size_t count) {
-    size_t offset = v->offsets[GS_SECTION_LATENT], numbers = count * latent->job.size;
+static void visit_buffer(visitor *v, gs_buffer buffer, size_t first, size_t numbers) {
+    size_t offset = v->offsets[GS_SECTION_LATENT], unit = sizeof(double);
     v->is_damaged |= v->mode == READ
     &&numbers > v->snapshot->counts[GS_SECTION_LATENT] - offset;
-    if (v->is_damaged || v->status != GS_OK)
+    if (v->is_damaged || v->status != GS_OK || numbers == 0)
         return;
     double *section = v->snapshot->numbers[GS_SECTION_LATENT];
     if (v->mode == READ)
-        v->status = gs_write_latent(latent, c, first, count, section + offset, v->call);
+        v->status =
+            gs_buffer_write(&buffer, first * unit, section + offset, numbers * unit, v->call);
     if (v->mode == WRITE)
-        v->status = gs_read_latent(latent, c, first, count, section + offset, v->call);
+        v->status =
+            gs_buffer_read(&buffer, first * unit, section + offset, numbers * unit, v->call);
     v->offsets[GS_SECTION_LATENT] += numbers;
+}
+
+static void visit_vectors(visitor *v, const gs_latent *latent, size_t c, size_t first,
+                          size_t count) {
+    size_t size = latent->job.size;
+    visit_buffer(v, latent->vectors, (c * latent->job.vectors + first) * size, count * size);
+}
+
+/* The start finds these again, but rounding can decide among equally good directions, and the
+ * positions would then stand for other effects. */
+static void visit_stretches(visitor *v, gs_latent *latent) {
+    gs_latent_job *job = &latent->job;
+    v->section = GS_SECTION_LATENT;
+    job->rank =
+        (uint32_t)visit_integer(v, job->rank, latent->directions.handle ? GS_MAX_STRETCHES : 0);
+    visit_reals(v, job->excesses, job->rank);
+    visit_buffer(v, latent->directions, 0, (size_t)job->rank * job->size);
 }
 
 /* The points are visited in the order of their trees, so their slots need not be saved. */
@@ -158,6 +176,8 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)
         visit_chain(v, s, c);
+    if (s->options.latent)
+        visit_stretches(v, s->options.latent);
     for (size_t c = 0; s->options.latent && c < s->options.chains; c++)
         visit_latent(v, s, c);
     v->offsets[GS_SECTION_CURRENT_VALUES] = s->options.chains * gs_reported_size(&s->target);

@@ -16,12 +16,13 @@ gs_ritz_pairs gs_ritz_pairs_alloc(gs_arena *arena, size_t size, size_t count) {
                            gs_arena_doubles(arena, count), gs_arena_doubles(arena, count * count)};
 }
 
-/* One round of modified Gram-Schmidt is enough, given `min_residual`. */
+/* Modified Gram-Schmidt, twice. After one round the errors grow from each vector to the next. */
 static void orthonormalise(const gs_ritz_pairs *pairs, size_t k) {
     size_t n = pairs->size;
     double *vector = pairs->basis + k * n, length = sqrt(gs_fast_dot(vector, vector, n));
-    for (const double *earlier = pairs->basis; earlier < vector; earlier += n)
-        gs_add_multiple(vector, -gs_fast_dot(vector, earlier, n), earlier, n);
+    for (int round = 0; round < 2; round++)
+        for (const double *earlier = pairs->basis; earlier < vector; earlier += n)
+            gs_add_multiple(vector, -gs_fast_dot(vector, earlier, n), earlier, n);
     double left = sqrt(gs_fast_dot(vector, vector, n));
     for (size_t j = 0; j < n; j++)
         vector[j] = left > min_residual * length ? vector[j] * (1 / left) : 0;
