@@ -49,7 +49,7 @@ static bool is_on_host(const gs_lanes *lanes) {
 
 gs_status gs_allocate_lanes(gs_lanes *lanes, gs_call *call) {
     gs_store *store = &lanes->store;
-    lanes->first_result = gs_add_rows(lanes, lanes->result_count);
+    lanes->first_result = gs_add_rows(lanes, lanes->result_count + lanes->outgoing_room);
     if (lanes->rows >= UINT32_MAX)
         return GS_FAIL(call, GS_ERROR_MEMORY,
                        "the rows and the effects are too many for the sampler's 32-bit indices");
@@ -62,8 +62,13 @@ gs_status gs_allocate_lanes(gs_lanes *lanes, gs_call *call) {
         return GS_OK;
     }
     lanes->inputs = gs_arena_doubles(&store->arena, lanes->input_count * lanes->width);
-    lanes->results = gs_arena_doubles(&store->arena, lanes->result_count * lanes->width);
+    lanes->results = gs_arena_doubles(&store->arena, (lanes->rows - lanes->first_result) * lanes->width);
     return gs_arena_check(&store->arena, call);
+}
+
+void gs_release_lanes(gs_lanes *lanes) {
+    gs_release_product(&lanes->outgoing);
+    gs_store_release(&lanes->store);
 }
 
 gs_status gs_read_rows(const gs_lanes *lanes, size_t first, size_t count, double *values,
@@ -90,18 +95,19 @@ gs_status gs_receive_results(const gs_lanes *lanes, gs_call *call) {
         for (size_t k = 0; k < lanes->result_count; k++)
             for (uint32_t lane = 0; lane < lanes->width; lane++)
                 lanes->results[k * lanes->width + lane] =
-                    gs_sum_rows(NULL, gs_lane_of(lanes->inputs, (uint32_t)lanes->width, lane),
+                    gs_item_rows(gs_lane_of(lanes->inputs, (uint32_t)lanes->width, lane),
                                 runs[2 * k], runs[2 * k + 1]);
-        return GS_OK;
+        return gs_apply_product(&lanes->outgoing, call);
     }
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(lanes->store.device, "sum_lanes", "", &kernel, call));
+    const gs_lane_product *outgoing = &lanes->outgoing;
     const gs_cl_argument arguments[] = {GS_CL_BUFFER(&lanes->table), GS_CL_UINT(lanes->width),
-                                        GS_CL_BUFFER(&lanes->run_buffer),
-                                        GS_CL_UINT(lanes->first_result)};
-    GS_TRY(gs_cl_launch(kernel, lanes->result_count * lanes->width, arguments, GS_COUNT(arguments),
-                        call));
-    return gs_read_rows(lanes, lanes->first_result, lanes->result_count, lanes->results, call);
+        GS_CL_BUFFER(&lanes->run_buffer), GS_CL_UINT(lanes->result_count), GS_CL_UINT(lanes->first_result),
+        GS_CL_BUFFER(&outgoing->start_buffer), GS_CL_BUFFER(&outgoing->job.indices), GS_CL_BUFFER(&outgoing->job.factors)};
+    size_t count = lanes->result_count + outgoing->count;
+    GS_TRY(gs_cl_launch(kernel, count * lanes->width, arguments, GS_COUNT(arguments), call));
+    return gs_read_rows(lanes, lanes->first_result, count, lanes->results, call);
 }
 
 typedef struct {
@@ -152,6 +158,7 @@ gs_status gs_finish_product(gs_lane_product *product, gs_call *call) {
     gs_lane_product *p = product;
     size_t entries = p->starts[p->count];
     GS_TRY(gs_segments_init(&p->segments, p->store.device, p->starts, p->count, call));
+    GS_TRY(gs_share_indices(&p->store, p->starts, p->count + 1, &p->start_buffer, call));
     GS_TRY(gs_share_indices(&p->store, p->indices, entries, &p->job.indices, call));
     GS_TRY(gs_share_reals(&p->store, p->factors, entries - p->job.first_factor, &p->job.factors,
                           call));

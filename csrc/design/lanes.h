@@ -12,6 +12,19 @@
 #include "design/segments.h"
 #include "kernels/design/lanes.h"
 
+/* A sparse matrix that sets some consecutive rows of the table to combinations of other rows. A
+ * zeroed struct may be released, and applying it does nothing. */
+typedef struct {
+    gs_store store, host;
+    size_t count;
+    /* As in segments.h. The caller fills these between gs_begin_product and gs_finish_product. */
+    uint32_t *starts, *indices;
+    double *factors;
+    gs_buffer start_buffer; /* lets a kernel apply it itself */
+    gs_segments segments;
+    gs_segment_job job;
+} gs_lane_product;
+
 /* A zeroed struct may be released. */
 typedef struct {
     gs_store store;
@@ -20,6 +33,11 @@ typedef struct {
     size_t first_result;
     gs_buffer table, run_buffer;
     double *inputs, *results; /* on the host, row by row */
+
+    /* Its rows are received after the sums. It sets up to `outgoing_room` rows from gs_outgoing_row
+     * on, and on OpenCL each of them takes one work-group. */
+    gs_lane_product outgoing;
+    size_t outgoing_room;
 } gs_lanes;
 
 /* Rows and sums are then added, and the table is allocated. */
@@ -35,12 +53,22 @@ gs_lane_sums gs_add_sums(gs_lanes *lanes, size_t count, size_t terms);
 /* The table starts as zeros. */
 gs_status gs_allocate_lanes(gs_lanes *lanes, gs_call *call);
 
+void gs_release_lanes(gs_lanes *lanes);
+
+static inline size_t gs_outgoing_row(const gs_lanes *lanes) {
+    return lanes->first_result + lanes->result_count;
+}
+
 static inline double *gs_input(const gs_lanes *lanes, size_t row, size_t lane) {
     return lanes->inputs + row * lanes->width + lane;
 }
 
 static inline double gs_result(const gs_lanes *lanes, gs_lane_sums sums, size_t sum, size_t lane) {
     return lanes->results[(sums.first_result + sum) * lanes->width + lane];
+}
+
+static inline double gs_outgoing_result(const gs_lanes *lanes, size_t row, size_t lane) {
+    return lanes->results[(lanes->result_count + row) * lanes->width + lane];
 }
 
 gs_status gs_send_inputs(const gs_lanes *lanes, gs_call *call);
@@ -56,18 +84,6 @@ gs_status gs_write_rows(const gs_lanes *lanes, size_t first, size_t count, const
 typedef void gs_lane_task(const void *context, uint32_t task, uint32_t lane, size_t worker);
 gs_status gs_run_lanes(const gs_lanes *lanes, size_t tasks, size_t cost, gs_lane_task *run,
                        const void *context, gs_call *call);
-
-/* A sparse matrix that sets some consecutive rows of the table to combinations of other rows. A
- * zeroed struct may be released, and applying it does nothing. */
-typedef struct {
-    gs_store store, host;
-    size_t count;
-    /* As in segments.h. The caller fills these between gs_begin_product and gs_finish_product. */
-    uint32_t *starts, *indices;
-    double *factors;
-    gs_segments segments;
-    gs_segment_job job;
-} gs_lane_product;
 
 typedef struct {
     size_t first_row, count;      /* the rows that it sets */

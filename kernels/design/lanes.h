@@ -41,12 +41,27 @@ GS_INLINE void gs_write_term(gs_item_scratch scratch, gs_lane lane, uint64_t row
         *gs_at(lane, row) = term;
 }
 
-/* The sum of `count` rows from `first` on. */
-GS_INLINE real gs_sum_rows(gs_item_scratch scratch, gs_lane lane, uint64_t first, uint32_t count) {
+/* A work-item's part of the sum of `count` rows from `first` on. */
+GS_INLINE real gs_item_rows(gs_lane lane, uint64_t first, uint32_t count) {
     real sum = 0;
     for (uint32_t k = GS_ITEM; k < count; k += GS_ITEMS)
         sum += *gs_at(lane, first + k);
-    return gs_sum_items(scratch, sum);
+    return sum;
+}
+
+/* A gs_lane_product that has a factor for every entry. */
+typedef struct {
+    GS_ON_DEVICE const uint32_t *starts, *indices;
+    GS_ON_DEVICE const real *factors;
+} gs_lane_matrix;
+
+/* One of its rows times a lane, over every `step`th entry from `first` on. */
+GS_INLINE real gs_row_product(gs_lane_matrix matrix, gs_lane lane, uint64_t row, uint32_t first,
+                              uint32_t step) {
+    real sum = 0;
+    for (uint64_t k = matrix.starts[row] + first, end = matrix.starts[row + 1]; k < end; k += step)
+        sum += matrix.factors[k] * *gs_at(lane, matrix.indices[k]);
+    return sum;
 }
 
 #endif

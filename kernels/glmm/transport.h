@@ -30,7 +30,8 @@ typedef struct {
 } gs_level_task;
 
 typedef struct {
-    uint32_t width, effects, first_task;
+    uint32_t width, effects;
+    uint32_t first_task, first_effect; /* of the tier */
     /* Rows of the table. The first five start a row for each effect. */
     uint32_t effect_row, shift_row, score_row, adjoint_row, child_row, precision_row;
     uint32_t is_linear; /* b is taken as 0 */
@@ -40,6 +41,7 @@ typedef struct {
 /* `frozen` starts with b. The other three have a row of effects for each lane. If `z` is null, it
  * is taken as 0. */
 typedef struct {
+    gs_lane_matrix shifts; /* the tier's; if it is null, the table has them already */
     GS_ON_DEVICE const real *frozen, *z;
     GS_ON_DEVICE real *gradients, *reported;
 } gs_transport_arrays;
@@ -117,6 +119,8 @@ GS_INLINE void gs_whiten_level(gs_level v, gs_transport_job job, gs_level_task t
     GS_ON_DEVICE const real *h = arrays.frozen + task.curvatures + level;
     for (uint64_t i = 0; i < q; i++) {
         uint64_t e = gs_effect_of(task, level, i);
+        if (arrays.shifts.starts && !job.is_backward)
+            *gs_at(lane, job.shift_row + e) = gs_row_product(arrays.shifts, lane, e - job.first_effect, 0, 1);
         v.a[i] = v.precision *
                  ((job.is_linear ? 0 : arrays.frozen[e]) - *gs_at(lane, job.shift_row + e));
         v.z[i] = arrays.z ? arrays.z[e] : 0;
@@ -237,7 +241,7 @@ GS_INLINE void gs_transport_levels(gs_item_scratch scratch, real *numbers, uint3
 GS_INLINE gs_transport_arrays gs_arrays_of_lane(gs_transport_arrays all, gs_transport_job job,
                                                 uint32_t lane) {
     uint64_t first = (uint64_t)lane * job.effects;
-    gs_transport_arrays own = {all.frozen, all.z ? all.z + first : all.z, all.gradients + first,
+    gs_transport_arrays own = {all.shifts, all.frozen, all.z ? all.z + first : all.z, all.gradients + first,
                                all.reported + first};
     return own;
 }

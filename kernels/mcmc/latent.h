@@ -217,8 +217,7 @@ GS_INLINE void gs_run_latent_phase(gs_latent_view v, const gs_latent_job *job) {
     GS_ON_DEVICE real *vector = job->phase <= GS_STRETCH_PHASE ? v.z : v.gradients;
     for (uint32_t k = 0; k < (kicks || job->phase == GS_STRETCH_PHASE ? job->rank : 0); k++) {
         real multiple =
-            job->excesses[k] * gs_sum_rows(v.scratch, v.lane, gs_term_row(job->projections, k, 0),
-                                           job->projections.terms);
+            job->excesses[k] * gs_sum_items(v.scratch, gs_item_rows(v.lane, gs_term_row(job->projections, k, 0), job->projections.terms));
         GS_FOR_COORDINATES(e, v) {
             vector[e] += multiple * v.directions[k * v.size + e];
         }

@@ -51,6 +51,7 @@ gs_status gs_stretch_latent(gs_latent *latent, size_t count, const double *direc
     latent->job.rank = (uint32_t)count;
     for (size_t k = 0; k < count; k++)
         latent->job.excesses[k] = stretches[k] - 1;
+    if (!latent->directions.handle)
     GS_TRY(gs_store_reals(&latent->store, (size_t)GS_MAX_STRETCHES * latent->job.size,
                           &latent->directions, call));
     return gs_buffer_upload(&latent->directions, directions, entries * sizeof *directions, call);

@@ -134,6 +134,15 @@ static void visit_vectors(visitor *v, const gs_latent *latent, size_t c, size_t 
     visit_buffer(v, latent->vectors, (c * latent->job.vectors + first) * size, count * size);
 }
 
+/* Reading them applies them in turn. That sets stretches, which the saved ones then replace. */
+static void visit_anchors(visitor *v, gs_sampler *s) {
+    visit_reals(v, &s->min_time, 1);
+    s->anchor_count = visit_integer(v, s->anchor_count, GS_MAX_ANCHORS);
+    visit_reals(v, s->anchors, s->anchor_count * s->target.size);
+    for (size_t k = 0; v->mode == READ && !v->is_damaged && v->status == GS_OK && k < s->anchor_count; k++)
+        v->status = gs_apply_anchor(s, k, v->call);
+}
+
 /* The start finds these again, but rounding can decide among equally good directions, and the
  * positions would then stand for other effects. */
 static void visit_stretches(visitor *v, gs_latent *latent) {
@@ -167,11 +176,8 @@ static void visit_sampler(visitor *v, gs_sampler *s) {
     s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
     s->divergences = visit_integer(v, s->divergences, SIZE_MAX);
     s->method = (gs_nuts_method)visit_integer(v, s->method, GS_QUARTER_TURN);
-    if (s->options.latent) {
-        visit_reals(v, &s->min_time, 1);
-        s->anchor_count = visit_integer(v, s->anchor_count, GS_MAX_ANCHORS);
-        visit_reals(v, s->anchors, s->anchor_count * s->target.size);
-    }
+    if (s->options.latent)
+        visit_anchors(v, s);
     visit_step_size(v, &s->tuner);
     visit_metric(v, &s->metric);
     for (size_t c = 0; c < s->options.chains; c++)
@@ -230,8 +236,6 @@ gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
     if (metric->ops->reload)
         metric->ops->reload(metric);
-    for (size_t k = 0; k < sampler->anchor_count; k++)
-        GS_TRY(gs_apply_anchor(sampler, k, call));
     return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
                            call);
 }

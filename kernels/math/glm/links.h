@@ -32,13 +32,18 @@ GS_INLINE gs_probabilities gs_symmetric_probabilities(real eta, gs_probability r
     return both;
 }
 
-/* Every term comes from exp(-|eta|), which cannot overflow, and nothing is subtracted from 1. */
-GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
-    real odds = gs_exp(-gs_abs(eta)), high = 1 / (1 + odds), low = odds * high;
-    real log_high = -gs_log1p(odds), skew = high * low * (high - low);
+/* Every term comes from the odds exp(-|eta|), which cannot overflow, and nothing is subtracted from 1.
+ * `high` is the likelier outcome's probability. */
+GS_INLINE gs_probabilities gs_logit_from_odds(real eta, real odds, real high, real log_high) {
+    real low = odds * high, skew = high * low * (high - low);
     gs_probability rare = {low, log_high - gs_abs(eta), high, high * low, skew};
     gs_probability likely = {high, log_high, low, high * low, -skew};
     return gs_symmetric_probabilities(eta, rare, likely);
+}
+
+GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
+    real odds = gs_exp(-gs_abs(eta));
+    return gs_logit_from_odds(eta, odds, 1 / (1 + odds), -gs_log1p(odds));
 }
 
 /* The normal hazard phi(x) / (1 - Phi(x)), minus x, for x >= 0. Its product with x + 4 is

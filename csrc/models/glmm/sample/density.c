@@ -68,7 +68,7 @@ void gs_density_release(gs_mixed_density *density) {
     gs_release_latent(&density->latent);
     gs_release_transport(&density->transport);
     gs_release_rows(&density->rows);
-    gs_store_release(&density->lanes.store);
+    gs_release_lanes(&density->lanes);
     gs_arena_free(&density->arena);
 }
 
@@ -114,7 +114,8 @@ double gs_read_gradient(const gs_mixed_density *density, size_t lane, double *gr
     for (size_t k = 0; k < density->size; k++)
         gradient[k] *= *gs_input(&density->lanes, t->job.precision_row, lane);
     for (size_t k = 0; k < t->upstream_count; k++)
-        gradient[k] -= gs_result(&density->lanes, t->upstream_sums, k, lane);
+        for (size_t piece = t->first_pieces[k]; piece < t->first_pieces[k + 1]; piece++)
+            gradient[k] -= gs_outgoing_result(&density->lanes, piece, lane);
     return value;
 }
 

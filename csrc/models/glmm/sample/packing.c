@@ -84,7 +84,7 @@ gs_status gs_plan_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_devi
     map->outputs = 1 + columns + rows->levels;
 
     rows->job = (gs_rows_job){.rows = (uint32_t)packing->z.rows,
-                              .padded_rows = (uint32_t)gs_round_up(packing->z.rows, GS_TILE_ROWS),
+                              
                               .columns = columns,
                               .has_cutpoints = gs_has_cutpoints(design->family),
                               .coefficient_row = (uint32_t)*next_input,
@@ -107,9 +107,12 @@ void gs_reserve_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_lanes 
     gs_add_rows(lanes, packing->z.effects);
     rows->level_sums = gs_add_sums(lanes, rows->levels + classes * (1 + job->has_cutpoints), 1);
     job->sums = gs_add_sums(lanes, GS_COLUMN_TOTALS + job->columns,
-                            gs_row_task_count(lanes->store.device, job->rows));
-    job->score_row = gs_add_rows(lanes, job->padded_rows);
-    job->aux_row = classes ? gs_add_rows(lanes, job->padded_rows) : 0;
+                            gs_divide_rows(lanes->store.device, job));
+    job->score_row = gs_add_rows(lanes, job->slots);
+    const gs_group *largest = packing->z.groups;
+    if (lanes->store.device->opencl && gs_is_plain_group(largest->input))
+        rows->run_row = gs_add_rows(lanes, largest->levels + job->strands);
+    job->aux_row = classes ? gs_add_rows(lanes, job->slots) : 0;
 }
 
 /* One column of a factor, on the host. */
@@ -120,7 +123,16 @@ typedef struct {
     size_t step;
     size_t gathered_row; /* the table's row of its first level, or 0 if no pass gathers it */
     size_t summed_row;   /* that of the first of the scores that it sums */
+    bool has_runs;       /* it sums the runs' sums in their place */
 } term;
+
+static size_t row_of_slot(const gs_rows_job *job, size_t slot) {
+    return gs_min(slot % job->strands * job->strand_rows + slot / job->strands, job->rows - 1);
+}
+
+static uint32_t slot_of_row(const gs_rows_job *job, uint32_t row) {
+    return row % job->strand_rows * job->strands + row / job->strand_rows;
+}
 
 typedef struct {
     gs_sampled_rows *rows;
@@ -141,7 +153,7 @@ static gs_status list_factor(term_list *list, const gs_row_factor *factor, const
                    factor->values.buffer.handle ? values + factor->values.first + a : NULL,
                    factor->values.step,
                    gathered_row + a * factor->levels,
-                   list->rows->job.score_row};
+                   list->rows->job.score_row, list->rows->run_row && factor == &list->packing->z.groups->factor};
     return GS_OK;
 }
 
@@ -183,7 +195,7 @@ static gs_status list_classes(term_list *list, const uint32_t *order, gs_call *c
 
 /* Fills a padded array by row, from `source[order[i] * step]`, or from a term's codes. */
 typedef struct {
-    size_t rows;
+    const gs_rows_job *job;
     const double *source;
     size_t step;
     const uint32_t *order; /* or NULL */
@@ -195,7 +207,7 @@ static void copy_range(const void *context, size_t first, size_t end, void *resu
     (void)result;
     const row_copy *c = context;
     for (size_t i = first; i < end; i++) {
-        size_t row = gs_min(i, c->rows - 1);
+        size_t row = row_of_slot(c->job, i);
         if (c->coded)
             ((uint32_t *)c->target)[i] = (uint32_t)c->coded->gathered_row + c->coded->codes[row];
         else
@@ -204,8 +216,8 @@ static void copy_range(const void *context, size_t first, size_t end, void *resu
 }
 
 static gs_status copy_rows(const gs_rows_job *job, row_copy copy, gs_call *call) {
-    copy.rows = job->rows;
-    return gs_scan_ranges(job->padded_rows, copy_range, &copy, NULL, 0, call);
+    copy.job = job;
+    return gs_scan_ranges(job->slots, copy_range, &copy, NULL, 0, call);
 }
 
 /* Host memory for `count` padded arrays by row. The CPU keeps it, and another device a copy. */
@@ -213,7 +225,7 @@ static gs_status new_arrays(const term_list *list, size_t count, size_t size, vo
                             gs_call *call) {
     gs_store *store = &list->rows->store;
     return gs_store_array(store->device->opencl ? &list->packing->store : store,
-                          gs_size_product(count, list->rows->job.padded_rows), size, pointer, call);
+                          gs_size_product(count, list->rows->job.slots), size, pointer, call);
 }
 
 static gs_status store_gathers(const term_list *list, gs_call *call) {
@@ -225,11 +237,11 @@ static gs_status store_gathers(const term_list *list, gs_call *call) {
     }
     uint32_t *indices;
     double *values;
-    size_t padded = job->padded_rows, valued = job->gathers - job->plain, next[] = {0, job->plain};
+    size_t padded = job->slots, valued = job->gathers - job->plain, next[] = {rows->run_row > 0, job->plain};
     GS_TRY(new_arrays(list, job->gathers, sizeof *indices, (void *)&indices, call));
     GS_TRY(new_arrays(list, valued, sizeof *values, (void *)&values, call));
     for (const term *t = list->terms; t < list->terms + job->gathers; t++) {
-        size_t g = next[t->values != NULL]++;
+        size_t g = t->has_runs ? 0 : next[t->values != NULL]++;
         GS_TRY(copy_rows(job, (row_copy){.coded = t, .target = indices + g * padded}, call));
         if (t->values)
             GS_TRY(copy_rows(job,
@@ -242,30 +254,75 @@ static gs_status store_gathers(const term_list *list, gs_call *call) {
     return gs_share_reals(&rows->store, values, valued * padded, &rows->values, call);
 }
 
+static bool starts_run(const gs_rows_job *job, const term *t, size_t row) {
+    return row % job->strand_rows == 0 || t->codes[row] != t->codes[row - 1];
+}
+
+static size_t entry_count(const gs_rows_job *job, const term *t) {
+    size_t runs = 0;
+    for (size_t row = 0; t->has_runs && row < job->rows; row++)
+        runs += starts_run(job, t, row);
+    return t->has_runs ? runs : job->rows;
+}
+
+/* The next two write a term's entries of the product from `*next` on, which they advance, and its
+ * levels' starts. */
+static gs_status list_runs(const term_list *list, const term *t, uint32_t *starts, size_t *next,
+                           gs_call *call) {
+    gs_sampled_rows *rows = list->rows;
+    const gs_rows_job *job = &rows->job;
+    gs_lane_product *product = &rows->sum_by_level;
+    uint32_t *first_runs = gs_arena_alloc(&list->packing->store.arena, job->strands, sizeof(uint32_t)),
+             run = (uint32_t)rows->run_row;
+    GS_TRY(gs_arena_check(&list->packing->store.arena, call));
+    for (size_t row = 0; row < job->rows; row++) {
+        if (!starts_run(job, t, row))
+            continue;
+        if (row % job->strand_rows == 0)
+            first_runs[row / job->strand_rows] = run;
+        if (row == 0 || t->codes[row] != t->codes[row - 1])
+            starts[t->codes[row]] = (uint32_t)*next;
+        if (*next >= product->job.first_factor)
+            product->factors[*next - product->job.first_factor] = 1;
+        product->indices[(*next)++] = run++;
+    }
+    return gs_share_indices(&rows->store, first_runs, job->strands, &rows->first_runs, call);
+}
+
+static gs_status list_rows(const term_list *list, const term *t, uint32_t *starts, size_t *next,
+                           gs_call *call) {
+    const gs_rows_job *job = &list->rows->job;
+    gs_lane_product *product = &list->rows->sum_by_level;
+    uint32_t *order = product->indices + *next;
+    GS_TRY(gs_sort_by_level((const int32_t *)t->codes, job->rows, t->levels, starts, order, call));
+    for (size_t level = 0; level <= t->levels; level++)
+        starts[level] += (uint32_t)*next;
+    for (size_t i = 0; *next >= product->job.first_factor && i < job->rows; i++)
+        product->factors[*next - product->job.first_factor + i] =
+            t->values ? t->values[order[i] * t->step] : 1;
+    for (size_t i = 0; i < job->rows; i++)
+        order[i] = (uint32_t)t->summed_row + slot_of_row(job, order[i]);
+    *next += job->rows;
+    return GS_OK;
+}
+
 static gs_status store_sums(const term_list *list, gs_call *call) {
     gs_sampled_rows *rows = list->rows;
-    gs_lane_product *product = &rows->sum_by_level;
-    size_t n = rows->job.rows, plain = 0, count = 0;
-    while (plain < list->count && !list->terms[plain].values)
-        plain++;
-    for (size_t k = 0; k < list->count; k++)
-        count += list->terms[k].levels;
-    gs_product_shape shape = {rows->level_sums.first_row - list->packing->z.effects, count,
-                              list->count * n, plain * n};
-    GS_TRY(gs_begin_product(product, rows->lanes, shape, call));
-    uint32_t *starts = product->starts;
-    for (size_t k = 0; k < list->count; starts += list->terms[k++].levels) {
-        const term *t = &list->terms[k];
-        uint32_t *order = product->indices + k * n;
-        GS_TRY(gs_sort_by_level((const int32_t *)t->codes, n, t->levels, starts, order, call));
-        for (size_t level = 0; level <= t->levels; level++)
-            starts[level] += (uint32_t)(k * n);
-        for (size_t i = 0; k >= plain && i < n; i++)
-            product->factors[(k - plain) * n + i] = t->values ? t->values[order[i] * t->step] : 1;
-        for (size_t i = 0; i < n; i++)
-            order[i] += (uint32_t)t->summed_row;
+    gs_product_shape shape = {.first_row = rows->level_sums.first_row - list->packing->z.effects};
+    bool has_factors = false;
+    for (const term *t = list->terms; t < list->terms + list->count; t++) {
+        has_factors |= t->values != NULL;
+        shape.count += t->levels;
+        shape.entries += entry_count(&rows->job, t);
+        shape.first_factor = has_factors ? shape.first_factor : shape.entries;
+        rows->job.needs_scores |= !t->has_runs && t->summed_row == rows->job.score_row;
     }
-    return gs_finish_product(product, call);
+    GS_TRY(gs_begin_product(&rows->sum_by_level, rows->lanes, shape, call));
+    uint32_t *starts = rows->sum_by_level.starts;
+    size_t next = 0;
+    for (const term *t = list->terms; t < list->terms + list->count; starts += t++->levels)
+        GS_TRY((t->has_runs ? list_runs : list_rows)(list, t, starts, &next, call));
+    return gs_finish_product(&rows->sum_by_level, call);
 }
 
 typedef struct {
@@ -277,17 +334,18 @@ static void tile_range(const void *context, size_t first, size_t end, void *resu
     (void)result;
     const tiling *t = context;
     const gs_packing *p = t->list->packing;
-    size_t columns = t->list->rows->job.columns;
-    for (size_t i = first; i < end; i++)
-        for (size_t j = 0; j < columns; j++)
-            t->tiles[gs_row_start(i, columns) + j * GS_TILE_ROWS] =
-                p->x[gs_min(i, p->z.rows - 1) * p->fixed.dense + p->varying[j]];
+    const gs_rows_job *job = &t->list->rows->job;
+    for (size_t i = first; i < end; i++) {
+        const double *row = p->x + row_of_slot(job, i) * p->fixed.dense;
+        for (size_t j = 0; j < job->columns; j++)
+            t->tiles[gs_row_start(i, job->columns) + j * GS_TILE_ROWS] = row[p->varying[j]];
+    }
 }
 
 static gs_status store_values(const term_list *list, const uint32_t *order, gs_call *call) {
     gs_sampled_rows *rows = list->rows;
     const gs_row_data *data = &rows->model->row_data;
-    size_t padded = rows->job.padded_rows;
+    size_t padded = rows->job.slots;
     tiling x = {list, NULL};
     GS_TRY(new_arrays(list, rows->job.columns, sizeof(double), (void *)&x.tiles, call));
     GS_TRY(gs_scan_ranges(padded, tile_range, &x, NULL, 0, call));

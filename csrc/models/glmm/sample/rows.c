@@ -2,7 +2,6 @@
 #include "models/glmm/sample/rows.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backend/cpu/simd.h"
@@ -14,15 +13,23 @@ GS_SIMD_VARIANTS(gs_sampled_loops, gs_sampled_loops);
 
 enum {
     MIN_TASK_ROWS = 256,
-    MAX_TASK_ROWS = 16 << 10,
+    MAX_TASK_ROWS = 16 << 10, /* which is fewer tiles than GS_MAX_FACTORS */
     CPU_TASKS = 64,
+    MAX_HELD_COLUMNS = 12,
 };
-#define TUNE(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
-size_t gs_row_task_count(const gs_device *device, size_t rows) {
-    size_t tasks = device->opencl ? device->compute_units * TUNE("GS_WAVES", 2)
-                                  : gs_max(CPU_TASKS, rows / MAX_TASK_ROWS);
-    return gs_min(gs_divide_up(rows, MIN_TASK_ROWS), tasks);
+/* One work-group fills a GPU's compute unit. */
+size_t gs_divide_rows(const gs_device *device, gs_rows_job *job) {
+    size_t rows = job->rows, tasks = gs_max(CPU_TASKS, gs_divide_up(rows, MAX_TASK_ROWS));
+    job->strand_rows = 1;
+    job->strands = job->slots = (uint32_t)gs_round_up(rows, GS_TILE_ROWS);
+    if (!device->opencl)
+        return gs_min(gs_divide_up(rows, MIN_TASK_ROWS), tasks);
+    size_t items = device->compute_units * GS_GROUP_SIZE;
+    job->strand_rows = (uint32_t)gs_divide_up(rows, items * gs_divide_up(rows, items * GS_MAX_FACTORS));
+    job->strands = (uint32_t)gs_round_up(gs_divide_up(rows, job->strand_rows), GS_GROUP_SIZE);
+    job->slots = job->strands * job->strand_rows;
+    return job->strands / GS_GROUP_SIZE;
 }
 
 void gs_set_parameters(const gs_sampled_rows *rows, size_t lane, const double *parameters) {
@@ -76,9 +83,11 @@ static void run_task(void *context, size_t task, size_t worker) {
 }
 
 static gs_status launch(const gs_sampled_rows *rows, uint32_t kind, size_t tasks, gs_call *call) {
-    char options[96];
-    snprintf(options, sizeof options, "-DGS_FAMILY_ROW=%s -DGS_OWN_LANES=%d",
-             rows->model->design.family->row_function, TUNE("GS_OWN", 2));
+    /* Each number of held columns costs a build, which only a GPU repays. */
+    size_t held = rows->store.device->kind == GS_KIND_CPU ? MAX_HELD_COLUMNS : gs_clamp(gs_round_up(rows->job.columns, 2), 2, MAX_HELD_COLUMNS);
+    char options[160];
+    snprintf(options, sizeof options, "-DGS_FAMILY_ROW=%s -DGS_FACTORED=%d -DGS_HELD_COLUMNS=%zu",
+             rows->model->design.family->row_function, gs_has_factored_rows(rows), held);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(rows->store.device, "sample_rows", options, &kernel, call));
     gs_rows_job job = rows->job;
@@ -88,7 +97,7 @@ static gs_status launch(const gs_sampled_rows *rows, uint32_t kind, size_t tasks
         GS_CL_BUFFER(&rows->x),      GS_CL_BUFFER(&rows->indices),
         GS_CL_BUFFER(&rows->values), GS_CL_BUFFER(&rows->y),
         GS_CL_BUFFER(&rows->trials), GS_CL_BUFFER(&rows->weights),
-        GS_CL_BUFFER(&rows->offset), GS_CL_BUFFER(&rows->kept_weights)};
+        GS_CL_BUFFER(&rows->offset), GS_CL_BUFFER(&rows->kept_weights), GS_CL_BUFFER(&rows->first_runs)};
     return gs_cl_launch(kernel, tasks, arguments, GS_COUNT(arguments), call);
 }
 

@@ -17,6 +17,8 @@ typedef struct {
     gs_store store;
     gs_rows_job job;
     gs_buffer x, indices, values, y, trials, weights, offset, kept_weights;
+    gs_buffer first_runs; /* empty, or the table's row for each strand's first run */
+    size_t run_row;
 
     /* A *parameter vector* is in optimizer coordinates, with aux. `to_inputs` maps it to the
      * constant, a coefficient for each column of `x`, and an effect for each level of a large fixed
@@ -48,8 +50,15 @@ static inline size_t gs_aux_classes(const gs_glm_design *design) {
     return gs_has_aux_in_deviance(design->family) ? 1 : gs_glm_classes(design);
 }
 
-/* The number of work-groups or tasks that share the rows. */
-size_t gs_row_task_count(const gs_device *device, size_t rows);
+/* Whether the rows can use gs_factored_logit_row, which is about twice as fast. */
+static inline bool gs_has_factored_rows(const gs_sampled_rows *rows) {
+    const gs_family *family = rows->model->design.family;
+    return family->distribution->one_trial_of && family->link == GS_LINK_LOGIT && !rows->weights.handle;
+}
+
+/* Sets the strands and slots for the job's rows, and returns the number of work-groups or tasks that
+ * share them. */
+size_t gs_divide_rows(const gs_device *device, gs_rows_job *job);
 
 /* The doubles that a thread needs for its running sums. */
 static inline size_t gs_running_count(const gs_rows_job *job) {

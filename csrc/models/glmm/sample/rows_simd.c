@@ -2,6 +2,7 @@
  * four lanes. The tile is then transposed, so that the rest runs along the rows of one lane. Mixed
  * models are always in double, so the other variants are empty. */
 #include "backend/cpu/vector.h"
+#include "kernels/math/glm/bernoulli.h"
 #include "models/glm/passes/terms.h"
 #include "models/glmm/sample/rows.h"
 
@@ -16,6 +17,7 @@ typedef double quad __attribute__((vector_size(GS_LANE_QUAD * sizeof(double)), a
 typedef struct {
     const gs_sampled_rows *rows;
     uint32_t kind;
+    bool is_factored;
     double *table; /* from the first lane on */
     size_t width;
 
@@ -26,6 +28,7 @@ typedef struct {
     real eta[GS_LANE_QUAD][GS_TILE_ROWS];
     real scores[GS_LANE_QUAD][GS_TILE_ROWS], aux_scores[GS_LANE_QUAD][GS_TILE_ROWS];
     gs_tile_terms terms;
+    real products[GS_LANE_QUAD][GS_TILE_ROWS]; /* of the factors of gs_factored_logit_row */
     real parameters[GS_LANE_QUAD][GS_ROW_PARAMETERS(GS_GLM_MAX_CLASSES)];
 } task;
 
@@ -38,13 +41,13 @@ GS_INLINE void gather_effects(task *t) {
         by_row[i] = constant;
     for (size_t g = 0; g < job->gathers; g++) {
         const uint32_t *indices =
-            (const uint32_t *)t->rows->indices.handle + g * job->padded_rows + t->first;
+            (const uint32_t *)t->rows->indices.handle + g * job->slots + t->first;
         for (size_t i = 0; g < job->plain && i < GS_TILE_ROWS; i++)
             by_row[i] += *(const quad *)(t->table + indices[i] * t->width);
         if (g < job->plain)
             continue;
         const real *values =
-            (const real *)t->rows->values.handle + (g - job->plain) * job->padded_rows + t->first;
+            (const real *)t->rows->values.handle + (g - job->plain) * job->slots + t->first;
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             by_row[i] += values[i] * *(const quad *)(t->table + indices[i] * t->width);
     }
@@ -82,6 +85,19 @@ GS_INLINE void add_products(real *sums, const real *a, const real *b) {
     for (size_t at = 0; at < GS_TILE_ROWS; at += GS_LANES)
         sum += b ? gs_vector_load(a + at) * gs_vector_load(b + at) : gs_vector_load(a + at);
     gs_vector_store(sums, sum);
+}
+
+GS_INLINE void find_factored_scores(task *t, size_t lane, real *value_sums) {
+    const real *y = (const real *)t->rows->y.handle + t->first;
+    GS_INDEPENDENT
+    for (size_t i = 0; i < GS_TILE_ROWS; i++) {
+        real factor;
+        gs_row row = gs_factored_logit_row((gs_row_input){y[i], .eta = t->eta[lane][i]}, &factor);
+        t->products[lane][i] *= t->weights[i] > 0 ? factor : 1;
+        t->terms.value[i] = row.value;
+        t->scores[lane][i] = t->weights[i] * row.score;
+    }
+    add_products(value_sums, t->weights, t->terms.value);
 }
 
 GS_INLINE void find_scores(task *t, size_t lane, real *value_sums, bool keeps_weights) {
@@ -133,6 +149,9 @@ GS_INLINE void run_tile(task *t, uint32_t first_lane, real *running) {
         if (t->table[GS_ACTIVE_ROW * t->width + lane] == 0)
             continue;
         add_columns(t, lane);
+        if (t->is_factored)
+            find_factored_scores(t, lane, sums);
+        else
         find_scores(t, lane, sums, t->kind == GS_WEIGHT_PASS && first_lane + lane == 0);
         add_products(sums + (size_t)GS_CONSTANT_TOTAL * GS_LANES, t->scores[lane], NULL);
         for (size_t j = 0; j < job->columns; j++)
@@ -147,10 +166,13 @@ GS_INLINE void run_tile(task *t, uint32_t first_lane, real *running) {
 static void run(const gs_sampled_rows *rows, uint32_t kind, uint32_t number, uint32_t first_lane,
                 double *running) {
     const gs_rows_job *job = &rows->job;
-    size_t tiles = job->padded_rows / GS_TILE_ROWS, totals = GS_COLUMN_TOTALS + job->columns;
+    size_t tiles = job->slots / GS_TILE_ROWS, totals = GS_COLUMN_TOTALS + job->columns;
     task t;
     t.rows = rows;
     t.kind = kind;
+    t.is_factored = kind == GS_SCORE_PASS && gs_has_factored_rows(rows);
+    for (size_t lane = 0; lane < GS_LANE_QUAD; lane++)
+        gs_load_tile(NULL, 0, 0, 1, t.products[lane]);
     t.table = (double *)rows->lanes->table.handle + first_lane;
     t.width = job->width;
     memset(t.scores, 0, sizeof t.scores);
@@ -163,6 +185,11 @@ static void run(const gs_sampled_rows *rows, uint32_t kind, uint32_t number, uin
          tile < tiles * (number + 1) / job->sums.terms; tile++) {
         t.first = tile * GS_TILE_ROWS;
         run_tile(&t, first_lane, running);
+    }
+    for (size_t lane = 0; t.is_factored && lane < GS_LANE_QUAD; lane++) {
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)
+            t.products[lane][i] = gs_log(t.products[lane][i]);
+        add_products(running + lane * totals * GS_LANES, t.products[lane], NULL);
     }
     for (size_t lane = 0; lane < GS_LANE_QUAD; lane++)
         for (uint32_t k = 0; k < totals; k++)

@@ -11,8 +11,8 @@
 enum {
     CPU_TASK_WORK = 512,    /* levels times the square of their size */
     MAX_DEVICE_TASKS = 128, /* of one group */
-    PIECE_COUPLINGS = 32,
-    MAX_PIECES = 256 << 10, /* of all the upstream sums */
+    MIN_PIECE_COUPLINGS = 4 * GS_GROUP_SIZE,
+    SPARE_PIECES = 256, /* beyond one for each upstream parameter */
 };
 
 void gs_plan_transport(gs_transport *transport, const gs_effects *effects, size_t upstream_count,
@@ -62,11 +62,7 @@ gs_status gs_reserve_transport(gs_transport *transport, gs_lanes *lanes, gs_call
         t->group_sums[g] =
             gs_add_sums(lanes, GS_LEVEL_ROOT + group->size * group->size, task_count_of(t, group));
     }
-    size_t pieces = t->store.device->opencl
-                        ? gs_min(gs_divide_up(e->count, PIECE_COUPLINGS),
-                                 gs_divide_up(MAX_PIECES, gs_max(t->upstream_count, 1)))
-                        : 1;
-    t->upstream_sums = gs_add_sums(lanes, t->upstream_count, pieces);
+    lanes->outgoing_room = t->upstream_count + SPARE_PIECES;
     t->job.width = (uint32_t)lanes->width;
     t->job.child_row = gs_add_rows(lanes, e->tier_starts[e->tiers - 1]);
     t->job.adjoint_row = gs_add_rows(lanes, e->count);
@@ -122,6 +118,7 @@ gs_status gs_store_transport(gs_transport *transport, gs_call *call) {
     gs_transport *t = transport;
     const gs_effects *e = t->effects;
     GS_TRY(store_tasks(t, call));
+    t->first_pieces = gs_arena_alloc(&t->store.arena, t->upstream_count + 1, sizeof(size_t));
     t->frozen = gs_arena_doubles(&t->store.arena, t->frozen_count);
     if (!t->store.device->opencl)
         t->numbers = gs_arena_doubles(&t->store.arena,
@@ -146,7 +143,6 @@ void gs_release_transport(gs_transport *transport) {
         gs_release_product(&transport->tiers[k].shifts);
         gs_release_product(&transport->tiers[k].children);
     }
-    gs_release_product(&transport->to_upstream);
     gs_store_release(&transport->store);
 }
 
@@ -201,24 +197,23 @@ static gs_status send_product(gs_transport *t, size_t tier, bool is_transposed, 
     GS_RETURN_WITH_SCRATCH(t->store.device, build_product, t, tier, is_transposed, call);
 }
 
-/* Each source's couplings are shared out evenly among the terms of its sum. */
 static gs_status send_upstream(gs_transport *t, gs_call *call) {
-    gs_lane_product *product = &t->to_upstream;
+    gs_lane_product *product = &t->lanes->outgoing;
     const gs_coupling *couplings = t->couplings + t->nested_count;
-    size_t entries = t->coupling_count - t->nested_count, pieces = t->upstream_sums.terms;
-    gs_product_shape shape = {t->upstream_sums.first_row, t->upstream_count * pieces, entries, 0};
+    size_t entries = t->coupling_count - t->nested_count, pieces = 0;
+    size_t length = gs_max(MIN_PIECE_COUPLINGS, gs_divide_up(entries, SPARE_PIECES));
+    gs_product_shape shape = {gs_outgoing_row(t->lanes), t->lanes->outgoing_room, entries, 0};
     GS_TRY(gs_begin_product(product, t->lanes, shape, call));
-    for (size_t source = 0, end = 0; source < t->upstream_count; source++) {
-        size_t first = end;
-        for (; end < entries && couplings[end].source == t->upstream_row + source; end++) {
-            product->indices[end] = t->job.adjoint_row + couplings[end].effect;
-            product->factors[end] = couplings[end].factor;
+    for (size_t source = 0, k = 0; source < t->upstream_count; t->first_pieces[++source] = pieces)
+        for (size_t first = k; k < entries && couplings[k].source == t->upstream_row + source; k++) {
+            if ((k - first) % length == 0)
+                product->starts[pieces++] = (uint32_t)k;
+            product->indices[k] = t->job.adjoint_row + couplings[k].effect;
+            product->factors[k] = couplings[k].factor;
         }
-        for (size_t piece = 0; piece < pieces; piece++)
-            product->starts[source * pieces + piece] =
-                (uint32_t)(first + (end - first) * piece / pieces);
-    }
-    return gs_finish_product(product, call);
+    product->count = pieces;
+    product->starts[pieces] = (uint32_t)entries;
+    return pieces ? gs_finish_product(product, call) : GS_OK;
 }
 
 gs_status gs_send_couplings(gs_transport *transport, gs_call *call) {
@@ -227,7 +222,7 @@ gs_status gs_send_couplings(gs_transport *transport, gs_call *call) {
         if (tier + 1 < transport->effects->tiers)
             GS_TRY(send_product(transport, tier, true, call));
     }
-    return transport->upstream_count ? send_upstream(transport, call) : GS_OK;
+    return send_upstream(transport, call);
 }
 
 typedef struct {
@@ -241,7 +236,7 @@ static void run_task(const void *context, uint32_t number, uint32_t lane, size_t
     const sweep *s = context;
     const gs_transport *t = s->transport;
     gs_level_task task = t->tasks[s->job.first_task + number];
-    gs_transport_arrays all = {t->frozen, s->z.handle, t->gradients.handle, t->reported.handle},
+    gs_transport_arrays all = {.frozen = t->frozen, s->z.handle, t->gradients.handle, .reported = t->reported.handle},
                         arrays = gs_arrays_of_lane(all, s->job, lane);
     gs_lane column = gs_lane_of(t->lanes->table.handle, s->job.width, lane);
     double one[GS_LEVEL_NUMBERS(1)], two[GS_LEVEL_NUMBERS(2)];
@@ -258,6 +253,7 @@ static gs_status run_tier(const gs_transport *t, const gs_tier *tier, gs_transpo
                           bool is_backward, gs_call *call) {
     sweep s = {t, t->job, mode.ignores_z ? (gs_buffer){0} : t->z};
     s.job.first_task = (uint32_t)tier->first_task;
+    s.job.first_effect = (uint32_t)t->effects->tier_starts[tier - t->tiers];
     s.job.is_linear = mode.is_linear;
     s.job.is_backward = is_backward;
     if (!t->store.device->opencl)
@@ -276,7 +272,7 @@ static gs_status run_tier(const gs_transport *t, const gs_tier *tier, gs_transpo
                                         GS_CL_BUFFER(&t->frozen_buffer),
                                         GS_CL_BUFFER(&s.z),
                                         GS_CL_BUFFER(&t->gradients),
-                                        GS_CL_BUFFER(&t->reported)};
+                                        GS_CL_BUFFER(&t->reported), GS_CL_BUFFER(&tier->shifts.start_buffer), GS_CL_BUFFER(&tier->shifts.job.indices), GS_CL_BUFFER(&tier->shifts.job.factors)};
     return gs_cl_launch(kernel, tier->task_count * t->job.width, arguments, GS_COUNT(arguments),
                         call);
 }
@@ -284,7 +280,8 @@ static gs_status run_tier(const gs_transport *t, const gs_tier *tier, gs_transpo
 gs_status gs_transport_forward(const gs_transport *transport, gs_transport_mode mode,
                                gs_call *call) {
     for (size_t k = 0; k < transport->effects->tiers; k++) {
-        GS_TRY(gs_apply_product(&transport->tiers[k].shifts, call));
+        if (!transport->store.device->opencl) /* the kernel spares that launch */
+            GS_TRY(gs_apply_product(&transport->tiers[k].shifts, call));
         GS_TRY(run_tier(transport, &transport->tiers[k], mode, false, call));
     }
     return GS_OK;
@@ -296,7 +293,7 @@ gs_status gs_transport_backward(const gs_transport *transport, gs_transport_mode
         GS_TRY(gs_apply_product(&transport->tiers[k].children, call));
         GS_TRY(run_tier(transport, &transport->tiers[k], mode, true, call));
     }
-    return gs_apply_product(&transport->to_upstream, call);
+    return GS_OK;
 }
 
 gs_status gs_find_shifts(const gs_transport *transport, gs_call *call) {
