@@ -85,9 +85,15 @@ def test_the_effects_metric_comes_from_the_file(every_state):
         assert state["latent"][0] >= 1  # the number of directions, before their stretches
         state["latent"][1] += 0.1
 
-    whole, paths = every_state(glmm(), **SHORT)
+    rng = np.random.default_rng(0)
+    g, h = rng.integers(30, size=(2, 900))
+    h = np.where(rng.random(900) < 0.9, g, h)  # so that the data barely tell the groups apart
+    y = rng.normal(rng.normal(size=30)[g] + rng.normal(size=30)[h])
+    model = glmm("y ~ (1 | g) + (1 | h)", {"y": y, "g": g, "h": h})
+    whole, paths = every_state(model, **SHORT)
+    np.testing.assert_equal(contents(sample(model, paths[-3], **SHORT)), contents(whole))
     saved.rewrite_checkpoint(paths[-2], change)
-    resumed = sample(glmm(), paths[-2], **SHORT)
+    resumed = sample(model, paths[-2], **SHORT)
     assert not np.allclose(resumed.draws, whole.draws)
 
 
