@@ -4,7 +4,8 @@
 #include "backend/cpu/threads.h"
 #include "backend/opencl/kernel.h"
 
-enum { MIN_TASK_VALUES = 2 << 10 }; /* fewer are not worth waking a thread for */
+/* Fewer values stay on one thread, as moving them between the cores' caches would cost more. */
+enum { MIN_SHARED_VALUES = 4 << 10 };
 
 struct gs_lane_run {
     gs_lane_sums sums;
@@ -62,7 +63,8 @@ gs_status gs_allocate_lanes(gs_lanes *lanes, gs_call *call) {
         return GS_OK;
     }
     lanes->inputs = gs_arena_doubles(&store->arena, lanes->input_count * lanes->width);
-    lanes->results = gs_arena_doubles(&store->arena, (lanes->rows - lanes->first_result) * lanes->width);
+    lanes->results =
+        gs_arena_doubles(&store->arena, (lanes->rows - lanes->first_result) * lanes->width);
     return gs_arena_check(&store->arena, call);
 }
 
@@ -96,15 +98,17 @@ gs_status gs_receive_results(const gs_lanes *lanes, gs_call *call) {
             for (uint32_t lane = 0; lane < lanes->width; lane++)
                 lanes->results[k * lanes->width + lane] =
                     gs_item_rows(gs_lane_of(lanes->inputs, (uint32_t)lanes->width, lane),
-                                runs[2 * k], runs[2 * k + 1]);
+                                 runs[2 * k], runs[2 * k + 1]);
         return gs_apply_product(&lanes->outgoing, call);
     }
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(lanes->store.device, "sum_lanes", "", &kernel, call));
     const gs_lane_product *outgoing = &lanes->outgoing;
-    const gs_cl_argument arguments[] = {GS_CL_BUFFER(&lanes->table), GS_CL_UINT(lanes->width),
-        GS_CL_BUFFER(&lanes->run_buffer), GS_CL_UINT(lanes->result_count), GS_CL_UINT(lanes->first_result),
-        GS_CL_BUFFER(&outgoing->start_buffer), GS_CL_BUFFER(&outgoing->job.indices), GS_CL_BUFFER(&outgoing->job.factors)};
+    const gs_cl_argument arguments[] = {
+        GS_CL_BUFFER(&lanes->table),          GS_CL_UINT(lanes->width),
+        GS_CL_BUFFER(&lanes->run_buffer),     GS_CL_UINT(lanes->result_count),
+        GS_CL_UINT(lanes->first_result),      GS_CL_BUFFER(&outgoing->start_buffer),
+        GS_CL_BUFFER(&outgoing->job.indices), GS_CL_BUFFER(&outgoing->job.factors)};
     size_t count = lanes->result_count + outgoing->count;
     GS_TRY(gs_cl_launch(kernel, count * lanes->width, arguments, GS_COUNT(arguments), call));
     return gs_read_rows(lanes, lanes->first_result, count, lanes->results, call);
@@ -126,7 +130,7 @@ static void run_task(void *context, size_t task, size_t worker) {
 
 gs_status gs_run_lanes(const gs_lanes *lanes, size_t tasks, size_t cost, gs_lane_task *run,
                        const void *context, gs_call *call) {
-    return gs_parallel_steps(tasks, gs_max(MIN_TASK_VALUES / (cost * lanes->width), 1), run_task,
+    return gs_parallel_steps(tasks, cost * lanes->width < MIN_SHARED_VALUES ? tasks : 1, run_task,
                              &(lane_job){lanes, run, context}, call);
 }
 

@@ -80,7 +80,8 @@ gs_status gs_read_rows(const gs_lanes *lanes, size_t first, size_t count, double
 gs_status gs_write_rows(const gs_lanes *lanes, size_t first, size_t count, const double *values,
                         gs_call *call);
 
-/* Runs a task for each active lane on the CPU. `cost` is about the number of values in a task. */
+/* Runs a task for each active lane on the CPU. `cost` is about the number of values that a lane's
+ * tasks touch together. */
 typedef void gs_lane_task(const void *context, uint32_t task, uint32_t lane, size_t worker);
 gs_status gs_run_lanes(const gs_lanes *lanes, size_t tasks, size_t cost, gs_lane_task *run,
                        const void *context, gs_call *call);

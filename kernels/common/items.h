@@ -4,6 +4,7 @@
 #define GS_KERNELS_COMMON_ITEMS_H
 
 #include "kernels/common/launch.h"
+#include "kernels/common/loops.h"
 #include "kernels/common/space.h"
 #include "kernels/math/real.h"
 
@@ -31,6 +32,13 @@ GS_INLINE real gs_sum_items(gs_item_scratch scratch, real value) {
     barrier(CLK_LOCAL_MEM_FENCE);
     return sum;
 }
+
+/* Lets each work-item read what the others have written to buffers. */
+GS_INLINE void gs_sync_items(void) {
+    barrier(CLK_GLOBAL_MEM_FENCE);
+}
+
+#define GS_ITEM_LOOP
 #else
 #define GS_ITEM 0
 #define GS_ITEMS 1
@@ -41,6 +49,11 @@ GS_INLINE real gs_sum_items(gs_item_scratch scratch, real value) {
     (void)scratch;
     return value;
 }
+
+GS_INLINE void gs_sync_items(void) {}
+
+/* Marks a loop in which no iteration reads what another writes. */
+#define GS_ITEM_LOOP GS_INDEPENDENT
 #endif
 
 #endif

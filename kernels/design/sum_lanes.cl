@@ -1,6 +1,6 @@
 /* Finishes the results of csrc/design/lanes.h. A work-group takes one result in one lane. The first
- * `count` are sums, for which `runs` has the first row and the number of terms. The others are the rows
- * of a product. */
+ * `count` are sums, for which `runs` has the first row and the number of terms. The others are the
+ * rows of a product. */
 #include "kernels/design/lanes.h"
 
 GS_KERNEL void sum_lanes(global real *table, uint width, global const uint2 *runs, uint count,

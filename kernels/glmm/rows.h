@@ -16,9 +16,9 @@
 /* The most factors of gs_factored_logit_row whose product cannot underflow. */
 #define GS_MAX_FACTORS 1000
 
-/* The rows are sorted by the largest group, and cut into *strands* of consecutive rows. The arrays by
- * row have every strand's first row, then every strand's second, and so on. Their spare *slots* hold
- * copies of the last row. On the CPU a strand is one row. X is in tiles.
+/* The rows are sorted by the largest group, and cut into *strands* of consecutive rows. The arrays
+ * by row have every strand's first row, then every strand's second, and so on. Their spare *slots*
+ * hold copies of the last row. On the CPU a strand is one row. X is in tiles.
  *
  * A *gather* adds to each row's predictor one row of the table, which for all but the first `plain`
  * gathers is multiplied by a value. If the largest group is plain, it is the first gather, and a
@@ -26,7 +26,7 @@
 typedef struct {
     uint32_t kind, width, rows, slots, strands, strand_rows;
     uint32_t columns, gathers, plain, has_cutpoints;
-    uint32_t needs_scores; /* the runs' sums are not enough */
+    uint32_t needs_scores; /* the pass's partial sums are not enough */
     /* Rows of the table. The coefficients are the constant and then X's. `aux_row` is 0 if the row
      * function has no aux. */
     uint32_t coefficient_row, parameter_row, score_row, aux_row;

@@ -1,9 +1,10 @@
-/* Runs a pass of kernels/glmm/rows.h. A work-item takes one strand in GS_LANE_QUAD lanes. It needs so
- * many registers that few run at once, so it loads each row while it evaluates the one before.
+/* Runs a pass of kernels/glmm/rows.h. A work-item takes one strand in GS_LANE_QUAD lanes. It needs
+ * so many registers that few run at once, so it loads each row while it evaluates the one before.
  * `trials`, `weights`, `offset` and `first_runs` may be null.
  *
- * Options: GS_FAMILY_ROW, the name of the row function; GS_FACTORED, to use gs_factored_logit_row in
- * its place; and GS_HELD_COLUMNS, whose sums stay in registers. Any other columns are read twice. */
+ * Options: GS_FAMILY_ROW, the name of the row function; GS_FACTORED, to use gs_factored_logit_row
+ * in its place; and GS_HELD_COLUMNS, whose sums stay in registers. Any other columns are read
+ * twice. */
 #include "kernels/glmm/rows.h"
 #include "kernels/math/glm/families.h"
 
@@ -16,8 +17,8 @@ typedef union {
     real each[GS_LANE_QUAD];
 } quad;
 
-/* Adds up each of the totals from `first` up to `end` over the work-group, and writes it as a term of
- * the sum that is `shift` further on. */
+/* Adds up each of the totals from `first` up to `end` over the work-group, and writes it as a term
+ * of the sum that is `shift` further on. */
 GS_INLINE void write_totals(gs_rows_job job, global real *table, const double4 *totals, uint first,
                             uint end, uint shift, local double4 *by_item, local real *by_slice) {
     const uint slice_values = SLICES * GS_LANE_QUAD, values = GS_GROUP_SIZE * GS_LANE_QUAD;
@@ -59,7 +60,8 @@ typedef struct {
     real y, entries[GS_HELD_COLUMNS];
 } row_values;
 
-GS_INLINE row_values load_row(gs_rows_job job, global const real *x, global const real *y, ulong i) {
+GS_INLINE row_values load_row(gs_rows_job job, global const real *x, global const real *y,
+                              ulong i) {
     global const real *row = x + gs_row_start(i, job.columns);
     row_values values;
     values.y = load_once(y + i);
@@ -94,7 +96,8 @@ GS_INLINE quad_terms evaluate_quad(gs_row_input input, quad eta, global const re
         input.lower = parameters[width + lane];
         input.upper = parameters[2 * width + lane];
         real factor = 1;
-        gs_row row = GS_FACTORED ? gs_factored_logit_row(input, &factor) : GS_FAMILY_ROW(input);
+        gs_row row = GS_FACTORED ? gs_factored_logit_row(input, gs_logit_odds(input.eta), &factor)
+                                 : GS_FAMILY_ROW(input);
         terms.value.each[lane] = row.value;
         terms.score.each[lane] = row.score;
         terms.aux_score.each[lane] = row.aux_score;
@@ -115,10 +118,11 @@ GS_KERNEL void sample_rows(gs_rows_job job, global real *table, global const rea
     uint item = GS_ITEM, step = job.width / GS_LANE_QUAD;
     uint first_lane = get_group_id(0) % step * GS_LANE_QUAD;
     global double4 *own = (global double4 *)(table + first_lane);
-#define ROW(number) own[(ulong)(number) * step]
+#define ROW(number) own[(ulong)(number)*step]
     ulong strand = get_group_id(0) / step * GS_GROUP_SIZE + item, stride = job.strands;
     ulong last = job.slots - stride + strand;
-    ulong end = strand + stride * min((ulong)job.strand_rows, sub_sat((ulong)job.rows, strand * job.strand_rows));
+    ulong end = strand + stride * min((ulong)job.strand_rows,
+                                      sub_sat((ulong)job.rows, strand * job.strand_rows));
     uint2 next_indices = load_indices(job, indices, strand),
           later_indices = load_indices(job, indices, min(strand + stride, last));
     row_values next = load_row(job, x, y, strand);
@@ -162,8 +166,8 @@ GS_KERNEL void sample_rows(gs_rows_job job, global real *table, global const rea
             eta.all += offset ? offset[i] : 0;
             ulong parameter_row =
                 job.parameter_row + (job.has_cutpoints ? GS_CLASS_PARAMETERS * (uint)row.y : 0);
-            quad_terms terms =
-                evaluate_quad(input, eta, table + parameter_row * job.width + first_lane, job.width);
+            quad_terms terms = evaluate_quad(
+                input, eta, table + parameter_row * job.width + first_lane, job.width);
             score = weight * terms.score.all;
             totals[GS_VALUE_TOTAL] += weight * terms.value.all;
             product *= terms.factor.all;

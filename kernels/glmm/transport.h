@@ -77,8 +77,8 @@ GS_INLINE gs_level gs_level_in(real *numbers, uint32_t q, real precision) {
 /* The dot product of q entries, with the given steps. */
 GS_INLINE real gs_small_dot(const real *a, uint64_t a_step, const real *b, uint64_t b_step,
                             uint32_t count) {
-    real sum = 0;
-    for (uint32_t i = 0; i < count; i++)
+    real sum = count ? a[0] * b[0] : 0;
+    for (uint32_t i = 1; i < count; i++)
         sum += a[i * a_step] * b[i * b_step];
     return sum;
 }
@@ -120,7 +120,8 @@ GS_INLINE void gs_whiten_level(gs_level v, gs_transport_job job, gs_level_task t
     for (uint64_t i = 0; i < q; i++) {
         uint64_t e = gs_effect_of(task, level, i);
         if (arrays.shifts.starts && !job.is_backward)
-            *gs_at(lane, job.shift_row + e) = gs_row_product(arrays.shifts, lane, e - job.first_effect, 0, 1);
+            *gs_at(lane, job.shift_row + e) =
+                gs_row_product(arrays.shifts, lane, e - job.first_effect, 0, 1);
         v.a[i] = v.precision *
                  ((job.is_linear ? 0 : arrays.frozen[e]) - *gs_at(lane, job.shift_row + e));
         v.z[i] = arrays.z ? arrays.z[e] : 0;
@@ -241,8 +242,8 @@ GS_INLINE void gs_transport_levels(gs_item_scratch scratch, real *numbers, uint3
 GS_INLINE gs_transport_arrays gs_arrays_of_lane(gs_transport_arrays all, gs_transport_job job,
                                                 uint32_t lane) {
     uint64_t first = (uint64_t)lane * job.effects;
-    gs_transport_arrays own = {all.shifts, all.frozen, all.z ? all.z + first : all.z, all.gradients + first,
-                               all.reported + first};
+    gs_transport_arrays own = {all.shifts, all.frozen, all.z ? all.z + first : all.z,
+                               all.gradients + first, all.reported + first};
     return own;
 }
 

@@ -5,7 +5,9 @@
 
 GS_KERNEL void transport_levels(gs_transport_job job, global const gs_level_task *tasks,
                                 global real *table, global const real *frozen, global const real *z,
-                                global real *gradients, global real *reported, global const uint *starts, global const uint *indices, global const real *factors) {
+                                global real *gradients, global real *reported,
+                                global const uint *starts, global const uint *indices,
+                                global const real *factors) {
     local real scratch[GS_GROUP_SIZE];
     real numbers[GS_LEVEL_NUMBERS(GS_MAX_SIZE)];
     uint number = get_group_id(0) % job.width;

@@ -1,5 +1,6 @@
 /* The steps of csrc/infer/mcmc/latent.h for some coordinates of one chain, on both back ends. A
- * work-item keeps the same coordinates throughout a phase, so only sums need barriers. */
+ * work-item keeps the same coordinates throughout a phase, so only sums and new variates need
+ * barriers. */
 #ifndef GS_KERNELS_MCMC_LATENT_H
 #define GS_KERNELS_MCMC_LATENT_H
 
@@ -77,10 +78,11 @@ typedef struct {
     GS_ON_DEVICE const real *reported, *directions;
 } gs_latent_view;
 
-#define GS_FOR_COORDINATES(e, v) for (uint64_t e = (v).first; (e) < (v).end; (e) += GS_ITEMS)
+#define GS_FOR_COORDINATES(e, v)                                                                   \
+    GS_ITEM_LOOP for (uint64_t e = (v).first + GS_ITEM; (e) < (v).end; (e) += GS_ITEMS)
 
-GS_INLINE GS_ON_DEVICE real *gs_chain_vector(gs_latent_view v, uint64_t number) {
-    return v.vectors + number * v.size;
+GS_INLINE GS_ON_DEVICE real *gs_chain_vector(gs_latent_view v, uint64_t vector) {
+    return v.vectors + vector * v.size;
 }
 
 GS_INLINE uint32_t gs_command(gs_latent_view v, uint32_t row) {
@@ -91,33 +93,56 @@ GS_INLINE void gs_write_latent_term(gs_latent_view v, gs_lane_sums sums, uint32_
     gs_write_term(v.scratch, v.lane, gs_term_row(sums, sum, v.task), value);
 }
 
-/* Each pair of variates serves two adjacent coordinates. The host's streams are below 2^63. */
-GS_INLINE void gs_draw_normals(gs_latent_view v, uint64_t seed, real sd,
-                               GS_ON_DEVICE real *target) {
-    uint64_t stream = (uint64_t)1 << 63 | (uint64_t)*gs_at(v.lane, GS_STREAM_ROW) << 16 | v.chain;
-    gs_pair pair = {0, 0};
+GS_INLINE void gs_copy_latent(gs_latent_view v, uint64_t target, GS_ON_DEVICE const real *source) {
     GS_FOR_COORDINATES(e, v) {
-        if (GS_ITEMS > 1 || e == v.first || e % 2 == 0)
-            pair = gs_normal_pair(gs_philox(seed, stream, e / 2));
-        target[e] = sd * (e % 2 ? pair.second : pair.first);
+        gs_chain_vector(v, target)[e] = source[e];
     }
 }
 
-/* Sets both ends and tree 0 to the current draw, with the momentum that end 0 holds. Returns the
- * work-item's part of its square. */
-GS_INLINE real gs_begin_latent(gs_latent_view v, uint32_t draw) {
-    real square = 0;
-    GS_FOR_COORDINATES(e, v) {
-        real momentum = gs_chain_vector(v, GS_END(0) + GS_MOMENTUM)[e];
-        square += momentum * momentum;
-        gs_chain_vector(v, GS_END(1) + GS_MOMENTUM)[e] = momentum;
-        for (uint32_t k = 0; k < 3; k++)
-            gs_chain_vector(v, GS_TREE(0) + k)[e] = momentum;
-        for (uint32_t k = GS_POSITION; k <= GS_GRADIENT; k++)
-            gs_chain_vector(v, GS_END(0) + k)[e] = gs_chain_vector(v, GS_END(1) + k)[e] =
-                gs_chain_vector(v, draw + k)[e];
+/* A work-item's part of a dot product. The CPU keeps several running sums, so that it vectorises.
+ */
+GS_INLINE real gs_latent_dot(gs_latent_view v, GS_ON_DEVICE const real *a,
+                             GS_ON_DEVICE const real *b) {
+    real sums[16] = {0}, sum = 0;
+    uint64_t e = v.first + GS_ITEM;
+    for (; GS_ITEMS == 1 && e + 16 <= v.end; e += 16)
+        for (uint32_t k = 0; k < 16; k++)
+            sums[k] += a[e + k] * b[e + k];
+    for (uint32_t k = 0; GS_ITEMS == 1 && k < 16; k++)
+        sum += sums[k];
+    for (; e < v.end; e += GS_ITEMS)
+        sum += a[e] * b[e];
+    return sum;
+}
+
+/* Draws a new momentum, or a new draw. Each pair of variates serves two adjacent coordinates, and a
+ * task starts at an even one. The host's streams are below 2^63. */
+GS_INLINE void gs_draw_normals(gs_latent_view v, uint64_t seed) {
+    bool begins = gs_command(v, GS_ACTION_ROW) == GS_BEGIN;
+    GS_ON_DEVICE real *target =
+        gs_chain_vector(v, begins ? GS_END(1) + GS_MOMENTUM : GS_POINT(gs_command(v, GS_DRAW_ROW)));
+    real sd = begins ? 1 : *gs_at(v.lane, GS_SINE_ROW);
+    uint64_t stream = (uint64_t)1 << 63 | (uint64_t)*gs_at(v.lane, GS_STREAM_ROW) << 16 | v.chain;
+    GS_ITEM_LOOP
+    for (uint64_t k = v.first / 2 + GS_ITEM; k < v.end / 2; k += GS_ITEMS) {
+        gs_pair pair = gs_normal_pair(gs_philox(seed, stream, k));
+        target[2 * k] = sd * pair.first;
+        target[2 * k + 1] = sd * pair.second;
     }
-    return square;
+    if (v.end % 2 && GS_ITEM == 0)
+        target[v.end - 1] = sd * gs_normal_pair(gs_philox(seed, stream, v.end / 2)).first;
+}
+
+/* Sets the forward end, which has the new momentum, to the current draw. A tree also needs the
+ * backward end and tree 0. */
+GS_INLINE void gs_begin_latent(gs_latent_view v) {
+    for (uint32_t k = GS_POSITION; k <= GS_GRADIENT; k++)
+        gs_copy_latent(v, GS_END(1) + k,
+                       gs_chain_vector(v, GS_POINT(gs_command(v, GS_DRAW_ROW)) + k));
+    for (uint32_t k = 0; gs_command(v, GS_TREE_ROW) && k < 3; k++) {
+        gs_copy_latent(v, GS_END(0) + k, gs_chain_vector(v, GS_END(1) + k));
+        gs_copy_latent(v, GS_TREE(0) + k, gs_chain_vector(v, GS_END(1) + GS_MOMENTUM));
+    }
 }
 
 /* A kick and a rotation, as in the split integrator of nuts.h. */
@@ -135,18 +160,20 @@ GS_INLINE void gs_rotate_latent(gs_latent_view v) {
 }
 
 /* Returns the work-item's part of a new momentum's square. */
-GS_INLINE real gs_drift_phase(gs_latent_view v, uint64_t seed) {
-    uint32_t action = gs_command(v, GS_ACTION_ROW), draw = GS_POINT(gs_command(v, GS_DRAW_ROW));
-    bool begins = action == GS_BEGIN;
-    if (begins || action == GS_SCATTER)
-        gs_draw_normals(v, seed, begins ? 1 : *gs_at(v.lane, GS_SINE_ROW),
-                        gs_chain_vector(v, begins ? GS_END(0) + GS_MOMENTUM : draw));
-    real square = begins ? gs_begin_latent(v, draw) : 0;
+GS_INLINE real gs_drift_phase(gs_latent_view v) {
+    uint32_t action = gs_command(v, GS_ACTION_ROW);
+    GS_ON_DEVICE const real *momentum = gs_chain_vector(v, GS_END(1) + GS_MOMENTUM),
+                            *draw = gs_chain_vector(v, GS_POINT(gs_command(v, GS_DRAW_ROW)));
+    real square = 0;
+    if (action == GS_BEGIN) {
+        gs_begin_latent(v);
+        square = gs_latent_dot(v, momentum, momentum);
+    }
     if (action <= GS_BEGIN) {
         gs_rotate_latent(v);
     } else {
         GS_FOR_COORDINATES(e, v) {
-            v.z[e] = gs_chain_vector(v, draw)[e];
+            v.z[e] = draw[e];
         }
     }
     return square;
@@ -154,28 +181,27 @@ GS_INLINE real gs_drift_phase(gs_latent_view v, uint64_t seed) {
 
 /* Completes a step, or an evaluation of the draw. Returns the part of the momentum's square. */
 GS_INLINE real gs_kick_phase(gs_latent_view v) {
-    GS_ON_DEVICE real *end = gs_chain_vector(v, GS_END(gs_command(v, GS_DIRECTION_ROW)));
+    GS_ON_DEVICE real *position = gs_chain_vector(v, GS_END(gs_command(v, GS_DIRECTION_ROW))),
+                      *gradient = position + GS_GRADIENT * v.size,
+                      *momentum = position + GS_MOMENTUM * v.size;
     bool steps = gs_command(v, GS_ACTION_ROW) <= GS_BEGIN;
-    bool keeps_point = *gs_at(v.lane, GS_LEAF_ROW) >= 0;
-    GS_ON_DEVICE real *point =
-        gs_chain_vector(v, GS_POINT(keeps_point ? gs_command(v, GS_LEAF_ROW) : 0));
-    uint32_t tree = gs_command(v, GS_TREE_ROW);
-    real time = *gs_at(v.lane, GS_AFTER_ROW), square = 0;
-    GS_FOR_COORDINATES(e, v) {
-        real gradient = v.gradients[e], position = steps ? end[e] : point[e];
-        real momentum = steps ? end[GS_MOMENTUM * v.size + e] + time * (gradient + position) : 0;
-        square += momentum * momentum;
-        end[GS_GRADIENT * v.size + e] = gradient;
-        end[GS_MOMENTUM * v.size + e] = momentum;
-        if (keeps_point) {
-            point[e] = position;
-            point[GS_GRADIENT * v.size + e] = gradient;
-            point[GS_RECORDED * v.size + e] = v.reported[e];
-        }
-        for (uint32_t k = 0; tree && k < 3; k++)
-            gs_chain_vector(v, GS_TREE(tree) + k)[e] = momentum;
+    if (*gs_at(v.lane, GS_LEAF_ROW) >= 0) {
+        uint32_t point = GS_POINT(gs_command(v, GS_LEAF_ROW));
+        if (steps)
+            gs_copy_latent(v, point + GS_POSITION, position);
+        gs_copy_latent(v, point + GS_GRADIENT, v.gradients);
+        gs_copy_latent(v, point + GS_RECORDED, v.reported);
     }
-    return square;
+    if (!steps)
+        return 0;
+    real time = *gs_at(v.lane, GS_AFTER_ROW);
+    GS_FOR_COORDINATES(e, v) {
+        gradient[e] = v.gradients[e];
+        momentum[e] += time * (gradient[e] + position[e]);
+    }
+    for (uint32_t k = 0, tree = gs_command(v, GS_TREE_ROW); tree && k < 3; k++)
+        gs_copy_latent(v, GS_TREE(tree) + k, momentum);
+    return gs_latent_dot(v, momentum, momentum);
 }
 
 /* Joins a tree to the one before. The result is not used if the host finds a U-turn first. */
@@ -198,16 +224,17 @@ GS_INLINE void gs_record_phase(gs_latent_view v, const gs_latent_job *job) {
     GS_ON_DEVICE real *mean = gs_chain_vector(v, GS_MEAN),
                       *squares = gs_chain_vector(v, GS_SQUARES),
                       *batch = gs_chain_vector(v, GS_BATCH(job->batch));
-    bool is_first = job->count == 1;
+    GS_ON_DEVICE const real *draw = gs_chain_vector(v, GS_POINT(job->slot) + GS_RECORDED);
+    bool is_first = job->count == 1, starts_batch = job->starts_batch;
+    real share = 1 / job->count;
     GS_FOR_COORDINATES(e, v) {
-        real value = gs_chain_vector(v, GS_POINT(job->slot) + GS_RECORDED)[e];
-        real old_mean = is_first ? value : mean[e];
-        mean[e] = old_mean + (value - old_mean) / job->count;
+        real value = draw[e], old_mean = is_first ? value : mean[e];
+        mean[e] = old_mean + (value - old_mean) * share;
         squares[e] = (is_first ? 0 : squares[e]) + (value - old_mean) * (value - mean[e]);
-        batch[e] = (job->starts_batch ? 0 : batch[e]) + value;
-        if (job->kept)
-            gs_chain_vector(v, job->kept)[e] = value;
+        batch[e] = (starts_batch ? 0 : batch[e]) + value;
     }
+    if (job->kept)
+        gs_copy_latent(v, job->kept, draw);
 }
 
 /* Runs a phase. The sums are in loops that the other phases skip, and never in a branch, because
@@ -217,15 +244,21 @@ GS_INLINE void gs_run_latent_phase(gs_latent_view v, const gs_latent_job *job) {
     GS_ON_DEVICE real *vector = job->phase <= GS_STRETCH_PHASE ? v.z : v.gradients;
     for (uint32_t k = 0; k < (kicks || job->phase == GS_STRETCH_PHASE ? job->rank : 0); k++) {
         real multiple =
-            job->excesses[k] * gs_sum_items(v.scratch, gs_item_rows(v.lane, gs_term_row(job->projections, k, 0), job->projections.terms));
+            job->excesses[k] *
+            gs_sum_items(v.scratch, gs_item_rows(v.lane, gs_term_row(job->projections, k, 0),
+                                                 job->projections.terms));
         GS_FOR_COORDINATES(e, v) {
             vector[e] += multiple * v.directions[k * v.size + e];
         }
     }
     if (job->phase == GS_RECORD_PHASE)
         gs_record_phase(v, job);
+    if (drifts &&
+        (gs_command(v, GS_ACTION_ROW) == GS_BEGIN || gs_command(v, GS_ACTION_ROW) == GS_SCATTER))
+        gs_draw_normals(v, job->seed);
+    gs_sync_items();
     real sums[GS_U_TURN_PRODUCTS];
-    sums[0] = (drifts ? gs_drift_phase(v, job->seed) : kicks ? gs_kick_phase(v) : 0) / 2;
+    sums[0] = (drifts ? gs_drift_phase(v) : kicks ? gs_kick_phase(v) : 0) / 2;
     uint32_t energies = kicks || (drifts && gs_command(v, GS_ACTION_ROW) == GS_BEGIN);
     uint32_t products = kicks ? GS_U_TURN_PRODUCTS * gs_command(v, GS_MERGES_ROW) : 0;
     for (uint32_t k = 0; k < energies + products; k++) {
@@ -238,13 +271,9 @@ GS_INLINE void gs_run_latent_phase(gs_latent_view v, const gs_latent_job *job) {
         uint32_t sum = k ? GS_FIRST_PRODUCT + k - 1 : kicks ? GS_KINETIC : GS_FIRST_KINETIC;
         gs_write_latent_term(v, job->sums, sum, sums[product]);
     }
-    for (uint32_t k = 0; k < (drifts || job->phase == GS_PROJECT_PHASE ? job->rank : 0); k++) {
-        real sum = 0;
-        GS_FOR_COORDINATES(e, v) {
-            sum += vector[e] * v.directions[k * v.size + e];
-        }
-        gs_write_latent_term(v, job->projections, k, sum);
-    }
+    for (uint32_t k = 0; k < (drifts || job->phase == GS_PROJECT_PHASE ? job->rank : 0); k++)
+        gs_write_latent_term(v, job->projections, k,
+                             gs_latent_dot(v, vector, v.directions + k * v.size));
 }
 
 /* Narrows a view of all the chains, whose `lane` is the first, to one task of one chain. */
@@ -254,8 +283,9 @@ GS_INLINE gs_latent_view gs_view_of_task(gs_latent_view v, const gs_latent_job *
     v.chain = chain;
     v.task = task;
     v.size = job->size;
-    v.first = v.size * task / job->sums.terms + GS_ITEM;
-    v.end = v.size * (task + 1) / job->sums.terms;
+    uint64_t pairs = (v.size + 1) / 2;
+    v.first = pairs * task / job->sums.terms * 2;
+    v.end = task + 1 < job->sums.terms ? pairs * (task + 1) / job->sums.terms * 2 : v.size;
     v.vectors += chain * v.size * job->vectors;
     v.z += chain * v.size;
     v.gradients += chain * v.size;

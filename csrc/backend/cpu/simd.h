@@ -10,6 +10,7 @@
 #define GS_BACKEND_CPU_SIMD_H
 
 #include "base/call.h"
+#include "kernels/common/loops.h"
 
 /* The baseline is whatever every processor of the architecture has: SSE2 or NEON. */
 typedef enum { GS_SIMD_BASELINE, GS_SIMD_AVX2, GS_SIMD_AVX512 } gs_instruction_set;
@@ -55,16 +56,5 @@ const char *gs_simd_name(void);
 
 /* `compute` is a gs_compute, or a bool that is true for float32 and false for float64. */
 #define GS_SIMD_CHOOSE(name, compute) (name##_variants[gs_simd_current()][(compute)])
-
-/* GS_INDEPENDENT promises that no iteration of the next loop reads what another writes.
- * GS_ROLLED keeps a short loop from being unrolled before the vectoriser has seen it. */
-#ifdef __clang__
-#pragma clang diagnostic ignored "-Wpass-failed" /* loops that call libm cannot vectorise */
-#define GS_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#define GS_ROLLED _Pragma("nounroll")
-#else
-#define GS_INDEPENDENT _Pragma("GCC ivdep")
-#define GS_ROLLED _Pragma("GCC unroll 1")
-#endif
 
 #endif

@@ -3,11 +3,15 @@
 
 #include <math.h>
 
+#include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "backend/opencl/kernel.h"
 
+GS_SIMD_VARIANTS(gs_latent_loops, gs_latent_loops);
+
 enum {
     CPU_TASK_SIZE = 512,
+    RECORD_STEPS = 32, /* tasks that are recorded together, as one chain has little work */
     DEVICE_TASK_SIZE = 2 * GS_GROUP_SIZE,
     MAX_DEVICE_TASKS = 128,
     MAX_CPU_TASKS = 256,
@@ -52,8 +56,8 @@ gs_status gs_stretch_latent(gs_latent *latent, size_t count, const double *direc
     for (size_t k = 0; k < count; k++)
         latent->job.excesses[k] = stretches[k] - 1;
     if (!latent->directions.handle)
-    GS_TRY(gs_store_reals(&latent->store, (size_t)GS_MAX_STRETCHES * latent->job.size,
-                          &latent->directions, call));
+        GS_TRY(gs_store_reals(&latent->store, (size_t)GS_MAX_STRETCHES * latent->job.size,
+                              &latent->directions, call));
     return gs_buffer_upload(&latent->directions, directions, entries * sizeof *directions, call);
 }
 
@@ -65,7 +69,7 @@ typedef struct {
 static void run_task(const void *context, uint32_t task, uint32_t lane, size_t worker) {
     (void)worker;
     const phase *p = context;
-    gs_run_latent_phase(gs_view_of_task(p->all, &p->job, task, lane), &p->job);
+    GS_SIMD_CHOOSE(gs_latent_loops, GS_COMPUTE_DOUBLE)->run(&p->all, &p->job, task, lane);
 }
 
 static void record_task(void *context, size_t task, size_t worker) {
@@ -83,9 +87,9 @@ static gs_status run_job(const gs_latent *latent, const gs_latent_job *job, gs_c
                     ports->gradients.handle,
                     ports->reported.handle,
                     latent->directions.handle}};
-        return records ? gs_parallel(job->sums.terms, record_task, &p, call)
-                       : gs_run_lanes(latent->lanes, job->sums.terms, CPU_TASK_SIZE, run_task, &p,
-                                      call);
+        return records
+                   ? gs_parallel_steps(job->sums.terms, RECORD_STEPS, record_task, &p, call)
+                   : gs_run_lanes(latent->lanes, job->sums.terms, job->size, run_task, &p, call);
     }
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(latent->store.device, "latent_phase", "", &kernel, call));

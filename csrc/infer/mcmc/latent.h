@@ -91,4 +91,9 @@ static inline size_t gs_started_batches(const gs_latent *latent, size_t recorded
     return recorded ? (recorded - 1) * gs_min(GS_LATENT_BATCHES, draws) / draws + 1 : 0;
 }
 
+typedef struct {
+    /* Runs one task of one chain on the CPU. */
+    void (*run)(const gs_latent_view *all, const gs_latent_job *job, uint32_t task, uint32_t chain);
+} gs_latent_loops;
+
 #endif

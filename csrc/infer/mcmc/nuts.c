@@ -51,9 +51,9 @@ typedef struct {
     double node, weight;
 } quadrature_point;
 
-/* Point k of a rule for the interval from 0 to 1, with n + 1 points. Lobatto's nodes are the extremes
- * of the Legendre polynomial of degree n. With more steps the force is not small, and the trapezoid
- * rule does better. */
+/* Point k of a rule for the interval from 0 to 1, with n + 1 points. Lobatto's nodes are the
+ * extremes of the Legendre polynomial of degree n. With more steps the force is not small, and the
+ * trapezoid rule does better. */
 static quadrature_point turn_point(size_t steps, size_t k) {
     double n = (double)steps, x = -cos(2 * gs_quarter_orbit * (double)k / n), last = 1;
     if (steps > MAX_LOBATTO_STEPS)

@@ -13,7 +13,8 @@
  * draw. In place of a tree, a transition can therefore be a fixed number of split steps that add up
  * to pi / 2, and a Metropolis test of their end point. That too is exact for any target. Its kicks
  * integrate a small force along the orbit, so they take the nodes and weights of Gauss-Lobatto
- * quadrature (Laskar and Robutel 2001), which leaves only an error of second order in that force. */
+ * quadrature (Laskar and Robutel 2001), which leaves only an error of second order in that force.
+ */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -50,7 +51,7 @@ typedef struct {
     gs_random random;
     double step_size, initial_energy;
     gs_nuts_method method;
-    size_t min_depth;    /* a U-turn ends a tree only once it is this deep; the caller may set it */
+    size_t min_depth; /* a U-turn ends a tree only once it is this deep; the caller may set it */
     bool has_turned;
     gs_nuts_end ends[2]; /* backward and forward in time */
     int direction;       /* the index of the end that is growing */

@@ -139,7 +139,8 @@ static void visit_anchors(visitor *v, gs_sampler *s) {
     visit_reals(v, &s->min_time, 1);
     s->anchor_count = visit_integer(v, s->anchor_count, GS_MAX_ANCHORS);
     visit_reals(v, s->anchors, s->anchor_count * s->target.size);
-    for (size_t k = 0; v->mode == READ && !v->is_damaged && v->status == GS_OK && k < s->anchor_count; k++)
+    for (size_t k = 0;
+         v->mode == READ && !v->is_damaged && v->status == GS_OK && k < s->anchor_count; k++)
         v->status = gs_apply_anchor(s, k, v->call);
 }
 
@@ -160,10 +161,12 @@ static void visit_latent(visitor *v, const gs_sampler *s, size_t c) {
     const gs_nuts *chain = &s->chains[c];
     size_t recorded = gs_sampler_recorded(s, c);
     bool has_stepped = s->iterations[c] < gs_stage_end(s) && chain->steps > 0;
-    visit_vectors(v, latent, c, GS_END(0), has_stepped ? GS_END(2) : 0);
+    bool has_trees = has_stepped && chain->method != GS_QUARTER_TURN;
+    visit_vectors(v, latent, c, GS_END(0), has_trees ? 3 : 0);
+    visit_vectors(v, latent, c, GS_END(1), has_stepped ? 3 : 0);
     for (size_t i = 0; i < (has_stepped ? chain->tree_count : 1); i++) {
         visit_vectors(v, latent, c, GS_POINT(chain->trees[i].proposal.slot), 3);
-        visit_vectors(v, latent, c, GS_TREE(i), has_stepped ? 3 : 0);
+        visit_vectors(v, latent, c, GS_TREE(i), has_trees ? 3 : 0);
     }
     visit_vectors(v, latent, c, GS_MEAN,
                   recorded ? GS_BATCH(gs_started_batches(latent, recorded)) - GS_MEAN : 0);

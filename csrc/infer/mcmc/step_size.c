@@ -11,9 +11,9 @@
  * gamma makes the tuner react more slowly. */
 static const double delay = 10, forgetting = 0.75, shrinkage = 0.15;
 
-/* One step of a quarter turn is longer than any of a tree's, and can stick in a heavy tail, so it must
- * keep to a smaller fraction of the rejections. Rounding may cause rejections that no step size
- * avoids, so past `max_spare_steps` only the target itself counts. */
+/* One step of a quarter turn is longer than any of a tree's, and can stick in a heavy tail, so it
+ * must keep to a smaller fraction of the rejections. Rounding may cause rejections that no step
+ * size avoids, so past `max_spare_steps` only the target itself counts. */
 static const double single_step_fraction = 0.1, max_spare_steps = 4;
 
 gs_step_tuner gs_step_tuner_start(double log_step_size, double log_max) {
@@ -33,8 +33,8 @@ void gs_step_tuner_update(gs_step_tuner *tuner, double shortfall) {
 /* Dual averaging would swing between whole numbers of steps. But the rate of rejection falls as the
  * square of the step size, so each transition estimates the rate that a single step would have.
  * `mean_shortfall` is the mean of those estimates. */
-void gs_step_tuner_update_quarter_turn(gs_step_tuner *tuner, double target, double fraction, double rate,
-                                       size_t steps) {
+void gs_step_tuner_update_quarter_turn(gs_step_tuner *tuner, double target, double fraction,
+                                       double rate, size_t steps) {
     double estimate = (1 - rate) * (double)(steps * steps);
     tuner->mean_shortfall += (estimate - tuner->mean_shortfall) / ++tuner->count;
     double excess = tuner->mean_shortfall / (1 - target);

@@ -19,8 +19,9 @@ gs_step_tuner gs_step_tuner_start(double log_step_size, double log_max);
 void gs_step_tuner_update(gs_step_tuner *tuner, double shortfall);
 
 /* In place of gs_step_tuner_update, after a quarter turn of `steps` steps whose acceptance rate was
- * `rate`. It aims for this `fraction` of the rejections that the target allows. It leaves `log_anchor` as it is, so that dual averaging can start again there. */
-void gs_step_tuner_update_quarter_turn(gs_step_tuner *tuner, double target, double fraction, double rate,
-                                       size_t steps);
+ * `rate`. It aims for this `fraction` of the rejections that the target allows. It leaves
+ * `log_anchor` as it is, so that dual averaging can start again there. */
+void gs_step_tuner_update_quarter_turn(gs_step_tuner *tuner, double target, double fraction,
+                                       double rate, size_t steps);
 
 #endif

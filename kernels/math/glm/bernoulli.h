@@ -18,7 +18,8 @@ GS_INLINE gs_row gs_bernoulli_logit_row(gs_row_input in) {
     return gs_trial_row(in, gs_logit_probabilities(in.eta));
 }
 
-/* A GPU's division has a branch for extreme operands, which keeps it from overlapping other work. */
+/* A GPU's division has a branch for extreme operands, which keeps it from overlapping other work.
+ */
 GS_INLINE real gs_reciprocal_from_1_to_2(real x) {
 #if defined(__OPENCL_VERSION__) && GS_NVIDIA
     real reciprocal = native_recip((float)x);
@@ -32,9 +33,9 @@ GS_INLINE real gs_reciprocal_from_1_to_2(real x) {
 }
 
 /* As gs_bernoulli_logit_row, but the value lacks the log of `*factor`, which is from 1/2 to 1. One
- * logarithm can then serve the product of hundreds of rows' factors. */
-GS_INLINE gs_row gs_factored_logit_row(gs_row_input in, real *factor) {
-    real odds = gs_exp(-gs_abs(in.eta));
+ * logarithm can then serve the product of hundreds of rows' factors. `odds` is from gs_logit_odds.
+ */
+GS_INLINE gs_row gs_factored_logit_row(gs_row_input in, real odds, real *factor) {
     *factor = gs_reciprocal_from_1_to_2(1 + odds);
     return gs_trial_row(in, gs_logit_from_odds(in.eta, odds, *factor, 0));
 }

@@ -32,8 +32,8 @@ GS_INLINE gs_probabilities gs_symmetric_probabilities(real eta, gs_probability r
     return both;
 }
 
-/* Every term comes from the odds exp(-|eta|), which cannot overflow, and nothing is subtracted from 1.
- * `high` is the likelier outcome's probability. */
+/* Every term comes from the odds exp(-|eta|), which cannot overflow, and nothing is subtracted
+ * from 1. `high` is the likelier outcome's probability. */
 GS_INLINE gs_probabilities gs_logit_from_odds(real eta, real odds, real high, real log_high) {
     real low = odds * high, skew = high * low * (high - low);
     gs_probability rare = {low, log_high - gs_abs(eta), high, high * low, skew};
@@ -41,8 +41,12 @@ GS_INLINE gs_probabilities gs_logit_from_odds(real eta, real odds, real high, re
     return gs_symmetric_probabilities(eta, rare, likely);
 }
 
+GS_INLINE real gs_logit_odds(real eta) {
+    return gs_exp(-gs_abs(eta));
+}
+
 GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
-    real odds = gs_exp(-gs_abs(eta));
+    real odds = gs_logit_odds(eta);
     return gs_logit_from_odds(eta, odds, 1 / (1 + odds), -gs_log1p(odds));
 }
 

@@ -1,12 +1,12 @@
-/* Lists the gathers, and builds from them the rows' arrays and the product that sums the scores. */
+/* Lists the factors' columns, and copies them and the other values into the order of the slots. */
 #include "models/glmm/sample/packing.h"
 
 #include <string.h>
 
 #include "backend/cpu/ranges.h"
-#include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
 #include "design/levels/indices.h"
+#include "models/glmm/sample/level_sums.h"
 
 static gs_status fetch_reals(gs_packing *p, gs_buffer buffer, size_t count, double **values,
                              gs_call *call) {
@@ -84,7 +84,7 @@ gs_status gs_plan_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_devi
     map->outputs = 1 + columns + rows->levels;
 
     rows->job = (gs_rows_job){.rows = (uint32_t)packing->z.rows,
-                              
+
                               .columns = columns,
                               .has_cutpoints = gs_has_cutpoints(design->family),
                               .coefficient_row = (uint32_t)*next_input,
@@ -98,6 +98,12 @@ gs_status gs_plan_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_devi
     return gs_arena_check(&rows->store.arena, call);
 }
 
+static bool has_runs(const gs_sampled_rows *rows, const gs_packing *p,
+                     const gs_row_factor *factor) {
+    return rows->store.device->opencl && factor == &p->z.groups->factor &&
+           !factor->values.buffer.handle;
+}
+
 void gs_reserve_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_lanes *lanes) {
     const gs_glm_design *design = &rows->model->design;
     gs_rows_job *job = &rows->job;
@@ -109,35 +115,20 @@ void gs_reserve_rows(gs_sampled_rows *rows, const gs_packing *packing, gs_lanes 
     job->sums = gs_add_sums(lanes, GS_COLUMN_TOTALS + job->columns,
                             gs_divide_rows(lanes->store.device, job));
     job->score_row = gs_add_rows(lanes, job->slots);
-    const gs_group *largest = packing->z.groups;
-    if (lanes->store.device->opencl && gs_is_plain_group(largest->input))
-        rows->run_row = gs_add_rows(lanes, largest->levels + job->strands);
+    rows->partial_row = lanes->rows;
+    for (const gs_group *g = packing->z.groups; g < packing->z.groups + packing->z.group_count; g++)
+        gs_add_rows(lanes,
+                    gs_max_partials(rows, g->levels, g->size, has_runs(rows, packing, &g->factor)));
+    for (size_t k = 0; k < packing->fixed.factor_count; k++)
+        gs_add_rows(lanes,
+                    gs_max_partials(rows, packing->fixed.factors[k].factor.levels, 1, false));
     job->aux_row = classes ? gs_add_rows(lanes, job->slots) : 0;
-}
-
-/* One column of a factor, on the host. */
-typedef struct {
-    const uint32_t *codes;
-    size_t levels;
-    const double *values; /* NULL for ones */
-    size_t step;
-    size_t gathered_row; /* the table's row of its first level, or 0 if no pass gathers it */
-    size_t summed_row;   /* that of the first of the scores that it sums */
-    bool has_runs;       /* it sums the runs' sums in their place */
-} term;
-
-static size_t row_of_slot(const gs_rows_job *job, size_t slot) {
-    return gs_min(slot % job->strands * job->strand_rows + slot / job->strands, job->rows - 1);
-}
-
-static uint32_t slot_of_row(const gs_rows_job *job, uint32_t row) {
-    return row % job->strand_rows * job->strands + row / job->strand_rows;
 }
 
 typedef struct {
     gs_sampled_rows *rows;
     gs_packing *packing;
-    term *terms;
+    gs_level_term *terms;
     size_t count;
 } term_list;
 
@@ -148,12 +139,13 @@ static gs_status list_factor(term_list *list, const gs_row_factor *factor, const
                             call));
     for (size_t a = 0; a < factor->values.count; a++)
         list->terms[list->count++] =
-            (term){codes,
-                   factor->levels,
-                   factor->values.buffer.handle ? values + factor->values.first + a : NULL,
-                   factor->values.step,
-                   gathered_row + a * factor->levels,
-                   list->rows->job.score_row, list->rows->run_row && factor == &list->packing->z.groups->factor};
+            (gs_level_term){codes,
+                            factor->levels,
+                            factor->values.buffer.handle ? values + factor->values.first + a : NULL,
+                            factor->values.step,
+                            gathered_row + a * factor->levels,
+                            .summed_row = list->rows->job.score_row,
+                            has_runs(list->rows, list->packing, factor)};
     return GS_OK;
 }
 
@@ -185,7 +177,7 @@ static gs_status list_classes(term_list *list, const uint32_t *order, gs_call *c
     GS_TRY(gs_store_array(&list->packing->store, job->rows, sizeof *codes, (void *)&codes, call));
     for (size_t i = 0; i < job->rows; i++)
         codes[i] = job->has_cutpoints ? (uint32_t)model->row_data.values[GS_DATA_Y][order[i]] : 0;
-    term classes = {codes, gs_aux_classes(&model->design), .summed_row = job->aux_row};
+    gs_level_term classes = {codes, gs_aux_classes(&model->design), .summed_row = job->aux_row};
     list->terms[list->count++] = classes;
     classes.summed_row = job->score_row;
     if (job->has_cutpoints)
@@ -199,7 +191,7 @@ typedef struct {
     const double *source;
     size_t step;
     const uint32_t *order; /* or NULL */
-    const term *coded;
+    const gs_level_term *coded;
     void *target;
 } row_copy;
 
@@ -207,7 +199,7 @@ static void copy_range(const void *context, size_t first, size_t end, void *resu
     (void)result;
     const row_copy *c = context;
     for (size_t i = first; i < end; i++) {
-        size_t row = row_of_slot(c->job, i);
+        size_t row = gs_row_of_slot(c->job, i);
         if (c->coded)
             ((uint32_t *)c->target)[i] = (uint32_t)c->coded->gathered_row + c->coded->codes[row];
         else
@@ -231,17 +223,18 @@ static gs_status new_arrays(const term_list *list, size_t count, size_t size, vo
 static gs_status store_gathers(const term_list *list, gs_call *call) {
     gs_sampled_rows *rows = list->rows;
     gs_rows_job *job = &rows->job;
-    for (const term *t = list->terms; t < list->terms + list->count; t++) {
+    for (const gs_level_term *t = list->terms; t < list->terms + list->count; t++) {
         job->gathers += t->gathered_row > 0;
         job->plain += t->gathered_row > 0 && !t->values;
     }
     uint32_t *indices;
     double *values;
-    size_t padded = job->slots, valued = job->gathers - job->plain, next[] = {rows->run_row > 0, job->plain};
+    size_t padded = job->slots, valued = job->gathers - job->plain,
+           next[] = {has_runs(rows, list->packing, &list->packing->z.groups->factor), job->plain};
     GS_TRY(new_arrays(list, job->gathers, sizeof *indices, (void *)&indices, call));
     GS_TRY(new_arrays(list, valued, sizeof *values, (void *)&values, call));
-    for (const term *t = list->terms; t < list->terms + job->gathers; t++) {
-        size_t g = t->has_runs ? 0 : next[t->values != NULL]++;
+    for (gs_level_term *t = list->terms; t < list->terms + job->gathers; t++) {
+        size_t g = t->gather = t->has_runs ? 0 : next[t->values != NULL]++;
         GS_TRY(copy_rows(job, (row_copy){.coded = t, .target = indices + g * padded}, call));
         if (t->values)
             GS_TRY(copy_rows(job,
@@ -252,77 +245,6 @@ static gs_status store_gathers(const term_list *list, gs_call *call) {
     }
     GS_TRY(gs_share_indices(&rows->store, indices, job->gathers * padded, &rows->indices, call));
     return gs_share_reals(&rows->store, values, valued * padded, &rows->values, call);
-}
-
-static bool starts_run(const gs_rows_job *job, const term *t, size_t row) {
-    return row % job->strand_rows == 0 || t->codes[row] != t->codes[row - 1];
-}
-
-static size_t entry_count(const gs_rows_job *job, const term *t) {
-    size_t runs = 0;
-    for (size_t row = 0; t->has_runs && row < job->rows; row++)
-        runs += starts_run(job, t, row);
-    return t->has_runs ? runs : job->rows;
-}
-
-/* The next two write a term's entries of the product from `*next` on, which they advance, and its
- * levels' starts. */
-static gs_status list_runs(const term_list *list, const term *t, uint32_t *starts, size_t *next,
-                           gs_call *call) {
-    gs_sampled_rows *rows = list->rows;
-    const gs_rows_job *job = &rows->job;
-    gs_lane_product *product = &rows->sum_by_level;
-    uint32_t *first_runs = gs_arena_alloc(&list->packing->store.arena, job->strands, sizeof(uint32_t)),
-             run = (uint32_t)rows->run_row;
-    GS_TRY(gs_arena_check(&list->packing->store.arena, call));
-    for (size_t row = 0; row < job->rows; row++) {
-        if (!starts_run(job, t, row))
-            continue;
-        if (row % job->strand_rows == 0)
-            first_runs[row / job->strand_rows] = run;
-        if (row == 0 || t->codes[row] != t->codes[row - 1])
-            starts[t->codes[row]] = (uint32_t)*next;
-        if (*next >= product->job.first_factor)
-            product->factors[*next - product->job.first_factor] = 1;
-        product->indices[(*next)++] = run++;
-    }
-    return gs_share_indices(&rows->store, first_runs, job->strands, &rows->first_runs, call);
-}
-
-static gs_status list_rows(const term_list *list, const term *t, uint32_t *starts, size_t *next,
-                           gs_call *call) {
-    const gs_rows_job *job = &list->rows->job;
-    gs_lane_product *product = &list->rows->sum_by_level;
-    uint32_t *order = product->indices + *next;
-    GS_TRY(gs_sort_by_level((const int32_t *)t->codes, job->rows, t->levels, starts, order, call));
-    for (size_t level = 0; level <= t->levels; level++)
-        starts[level] += (uint32_t)*next;
-    for (size_t i = 0; *next >= product->job.first_factor && i < job->rows; i++)
-        product->factors[*next - product->job.first_factor + i] =
-            t->values ? t->values[order[i] * t->step] : 1;
-    for (size_t i = 0; i < job->rows; i++)
-        order[i] = (uint32_t)t->summed_row + slot_of_row(job, order[i]);
-    *next += job->rows;
-    return GS_OK;
-}
-
-static gs_status store_sums(const term_list *list, gs_call *call) {
-    gs_sampled_rows *rows = list->rows;
-    gs_product_shape shape = {.first_row = rows->level_sums.first_row - list->packing->z.effects};
-    bool has_factors = false;
-    for (const term *t = list->terms; t < list->terms + list->count; t++) {
-        has_factors |= t->values != NULL;
-        shape.count += t->levels;
-        shape.entries += entry_count(&rows->job, t);
-        shape.first_factor = has_factors ? shape.first_factor : shape.entries;
-        rows->job.needs_scores |= !t->has_runs && t->summed_row == rows->job.score_row;
-    }
-    GS_TRY(gs_begin_product(&rows->sum_by_level, rows->lanes, shape, call));
-    uint32_t *starts = rows->sum_by_level.starts;
-    size_t next = 0;
-    for (const term *t = list->terms; t < list->terms + list->count; starts += t++->levels)
-        GS_TRY((t->has_runs ? list_runs : list_rows)(list, t, starts, &next, call));
-    return gs_finish_product(&rows->sum_by_level, call);
 }
 
 typedef struct {
@@ -336,7 +258,7 @@ static void tile_range(const void *context, size_t first, size_t end, void *resu
     const gs_packing *p = t->list->packing;
     const gs_rows_job *job = &t->list->rows->job;
     for (size_t i = first; i < end; i++) {
-        const double *row = p->x + row_of_slot(job, i) * p->fixed.dense;
+        const double *row = p->x + gs_row_of_slot(job, i) * p->fixed.dense;
         for (size_t j = 0; j < job->columns; j++)
             t->tiles[gs_row_start(i, job->columns) + j * GS_TILE_ROWS] = row[p->varying[j]];
     }
@@ -369,7 +291,8 @@ gs_status gs_store_rows(gs_sampled_rows *rows, gs_packing *packing, gs_call *cal
     gs_store *scratch = &packing->store;
     size_t max_terms =
         packing->z.value_count + packing->z.group_count + packing->fixed.factor_count + 2;
-    term_list list = {rows, packing, gs_arena_alloc(&scratch->arena, max_terms, sizeof(term)), 0};
+    term_list list = {rows, packing,
+                      gs_arena_alloc(&scratch->arena, max_terms, sizeof(gs_level_term)), 0};
     GS_TRY(gs_arena_check(&scratch->arena, call));
     const uint32_t *order;
     GS_TRY(gs_fetch_indices(scratch, &packing->z.order, rows->job.rows, &order, call));
@@ -377,7 +300,8 @@ gs_status gs_store_rows(gs_sampled_rows *rows, gs_packing *packing, gs_call *cal
     if (rows->job.aux_row)
         GS_TRY(list_classes(&list, order, call));
     GS_TRY(store_gathers(&list, call));
-    GS_TRY(store_sums(&list, call));
+    GS_TRY(gs_plan_level_sums(rows, list.terms, list.count,
+                              rows->level_sums.first_row - packing->z.effects, scratch, call));
     return store_values(&list, order, call);
 }
 

@@ -13,8 +13,8 @@ GS_SIMD_VARIANTS(gs_sampled_loops, gs_sampled_loops);
 
 enum {
     MIN_TASK_ROWS = 256,
-    MAX_TASK_ROWS = 16 << 10, /* which is fewer tiles than GS_MAX_FACTORS */
-    CPU_TASKS = 64,
+    MAX_TASK_ROWS = 8 << 10, /* which is fewer tiles than GS_MAX_FACTORS */
+    CPU_TASKS = 16,
     MAX_HELD_COLUMNS = 12,
 };
 
@@ -26,7 +26,8 @@ size_t gs_divide_rows(const gs_device *device, gs_rows_job *job) {
     if (!device->opencl)
         return gs_min(gs_divide_up(rows, MIN_TASK_ROWS), tasks);
     size_t items = device->compute_units * GS_GROUP_SIZE;
-    job->strand_rows = (uint32_t)gs_divide_up(rows, items * gs_divide_up(rows, items * GS_MAX_FACTORS));
+    job->strand_rows =
+        (uint32_t)gs_divide_up(rows, items * gs_divide_up(rows, items * GS_MAX_FACTORS));
     job->strands = (uint32_t)gs_round_up(gs_divide_up(rows, job->strand_rows), GS_GROUP_SIZE);
     job->slots = job->strands * job->strand_rows;
     return job->strands / GS_GROUP_SIZE;
@@ -84,7 +85,9 @@ static void run_task(void *context, size_t task, size_t worker) {
 
 static gs_status launch(const gs_sampled_rows *rows, uint32_t kind, size_t tasks, gs_call *call) {
     /* Each number of held columns costs a build, which only a GPU repays. */
-    size_t held = rows->store.device->kind == GS_KIND_CPU ? MAX_HELD_COLUMNS : gs_clamp(gs_round_up(rows->job.columns, 2), 2, MAX_HELD_COLUMNS);
+    size_t held = rows->store.device->kind == GS_KIND_CPU
+                      ? MAX_HELD_COLUMNS
+                      : gs_clamp(gs_round_up(rows->job.columns, 2), 2, MAX_HELD_COLUMNS);
     char options[160];
     snprintf(options, sizeof options, "-DGS_FAMILY_ROW=%s -DGS_FACTORED=%d -DGS_HELD_COLUMNS=%zu",
              rows->model->design.family->row_function, gs_has_factored_rows(rows), held);
@@ -92,12 +95,17 @@ static gs_status launch(const gs_sampled_rows *rows, uint32_t kind, size_t tasks
     GS_TRY(gs_cl_find_kernel(rows->store.device, "sample_rows", options, &kernel, call));
     gs_rows_job job = rows->job;
     job.kind = kind;
-    const gs_cl_argument arguments[] = {
-        GS_CL_STRUCT(&job),          GS_CL_BUFFER(&rows->lanes->table),
-        GS_CL_BUFFER(&rows->x),      GS_CL_BUFFER(&rows->indices),
-        GS_CL_BUFFER(&rows->values), GS_CL_BUFFER(&rows->y),
-        GS_CL_BUFFER(&rows->trials), GS_CL_BUFFER(&rows->weights),
-        GS_CL_BUFFER(&rows->offset), GS_CL_BUFFER(&rows->kept_weights), GS_CL_BUFFER(&rows->first_runs)};
+    const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job),
+                                        GS_CL_BUFFER(&rows->lanes->table),
+                                        GS_CL_BUFFER(&rows->x),
+                                        GS_CL_BUFFER(&rows->indices),
+                                        GS_CL_BUFFER(&rows->values),
+                                        GS_CL_BUFFER(&rows->y),
+                                        GS_CL_BUFFER(&rows->trials),
+                                        GS_CL_BUFFER(&rows->weights),
+                                        GS_CL_BUFFER(&rows->offset),
+                                        GS_CL_BUFFER(&rows->kept_weights),
+                                        GS_CL_BUFFER(&rows->first_runs)};
     return gs_cl_launch(kernel, tasks, arguments, GS_COUNT(arguments), call);
 }
 

@@ -18,7 +18,10 @@ typedef struct {
     gs_rows_job job;
     gs_buffer x, indices, values, y, trials, weights, offset, kept_weights;
     gs_buffer first_runs; /* empty, or the table's row for each strand's first run */
-    size_t run_row;
+    size_t partial_row;   /* the table's first partial sum (level_sums.h) */
+    /* On the CPU, for each gather: each slot's partial sum, and each task's first one. */
+    uint32_t *tallies, *tally_starts;
+    bool *is_sorted; /* the slots of each of a gather's partial sums are consecutive */
 
     /* A *parameter vector* is in optimizer coordinates, with aux. `to_inputs` maps it to the
      * constant, a coefficient for each column of `x`, and an effect for each level of a large fixed
@@ -53,12 +56,26 @@ static inline size_t gs_aux_classes(const gs_glm_design *design) {
 /* Whether the rows can use gs_factored_logit_row, which is about twice as fast. */
 static inline bool gs_has_factored_rows(const gs_sampled_rows *rows) {
     const gs_family *family = rows->model->design.family;
-    return family->distribution->one_trial_of && family->link == GS_LINK_LOGIT && !rows->weights.handle;
+    return family->distribution->one_trial_of && family->link == GS_LINK_LOGIT &&
+           !rows->weights.handle;
 }
 
-/* Sets the strands and slots for the job's rows, and returns the number of work-groups or tasks that
- * share them. */
+/* Sets the strands and slots for the job's rows, and returns the number of work-groups or tasks
+ * that share them. */
 size_t gs_divide_rows(const gs_device *device, gs_rows_job *job);
+
+static inline size_t gs_row_of_slot(const gs_rows_job *job, size_t slot) {
+    return gs_min(slot % job->strands * job->strand_rows + slot / job->strands, job->rows - 1);
+}
+
+static inline uint32_t gs_slot_of_row(const gs_rows_job *job, uint32_t row) {
+    return row % job->strand_rows * job->strands + row / job->strand_rows;
+}
+
+/* Of a task on the CPU. */
+static inline size_t gs_first_slot(const gs_rows_job *job, uint32_t task) {
+    return (size_t)job->slots / GS_TILE_ROWS * task / job->sums.terms * GS_TILE_ROWS;
+}
 
 /* The doubles that a thread needs for its running sums. */
 static inline size_t gs_running_count(const gs_rows_job *job) {

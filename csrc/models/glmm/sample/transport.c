@@ -205,7 +205,8 @@ static gs_status send_upstream(gs_transport *t, gs_call *call) {
     gs_product_shape shape = {gs_outgoing_row(t->lanes), t->lanes->outgoing_room, entries, 0};
     GS_TRY(gs_begin_product(product, t->lanes, shape, call));
     for (size_t source = 0, k = 0; source < t->upstream_count; t->first_pieces[++source] = pieces)
-        for (size_t first = k; k < entries && couplings[k].source == t->upstream_row + source; k++) {
+        for (size_t first = k; k < entries && couplings[k].source == t->upstream_row + source;
+             k++) {
             if ((k - first) % length == 0)
                 product->starts[pieces++] = (uint32_t)k;
             product->indices[k] = t->job.adjoint_row + couplings[k].effect;
@@ -236,7 +237,10 @@ static void run_task(const void *context, uint32_t number, uint32_t lane, size_t
     const sweep *s = context;
     const gs_transport *t = s->transport;
     gs_level_task task = t->tasks[s->job.first_task + number];
-    gs_transport_arrays all = {.frozen = t->frozen, s->z.handle, t->gradients.handle, .reported = t->reported.handle},
+    gs_transport_arrays all = {.frozen = t->frozen,
+                               s->z.handle,
+                               t->gradients.handle,
+                               .reported = t->reported.handle},
                         arrays = gs_arrays_of_lane(all, s->job, lane);
     gs_lane column = gs_lane_of(t->lanes->table.handle, s->job.width, lane);
     double one[GS_LEVEL_NUMBERS(1)], two[GS_LEVEL_NUMBERS(2)];
@@ -257,8 +261,7 @@ static gs_status run_tier(const gs_transport *t, const gs_tier *tier, gs_transpo
     s.job.is_linear = mode.is_linear;
     s.job.is_backward = is_backward;
     if (!t->store.device->opencl)
-        return gs_run_lanes(t->lanes, tier->task_count, gs_min(t->frozen_count, CPU_TASK_WORK),
-                            run_task, &s, call);
+        return gs_run_lanes(t->lanes, tier->task_count, t->frozen_count, run_task, &s, call);
     char options[32];
     snprintf(options, sizeof options, "-DGS_MAX_SIZE=%d",
              t->max_size == 1   ? 1
@@ -272,7 +275,10 @@ static gs_status run_tier(const gs_transport *t, const gs_tier *tier, gs_transpo
                                         GS_CL_BUFFER(&t->frozen_buffer),
                                         GS_CL_BUFFER(&s.z),
                                         GS_CL_BUFFER(&t->gradients),
-                                        GS_CL_BUFFER(&t->reported), GS_CL_BUFFER(&tier->shifts.start_buffer), GS_CL_BUFFER(&tier->shifts.job.indices), GS_CL_BUFFER(&tier->shifts.job.factors)};
+                                        GS_CL_BUFFER(&t->reported),
+                                        GS_CL_BUFFER(&tier->shifts.start_buffer),
+                                        GS_CL_BUFFER(&tier->shifts.job.indices),
+                                        GS_CL_BUFFER(&tier->shifts.job.factors)};
     return gs_cl_launch(kernel, tier->task_count * t->job.width, arguments, GS_COUNT(arguments),
                         call);
 }

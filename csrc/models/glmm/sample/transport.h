@@ -49,7 +49,8 @@ typedef struct {
     gs_coupling *couplings;
     size_t nested_count, coupling_count, capacity;
     size_t nested_starts[GS_MAX_GROUPS][GS_MAX_GROUPS];
-    /* The table's outgoing product gives minus the gradient by each upstream parameter, in pieces. */
+    /* The table's outgoing product gives minus the gradient by each upstream parameter, in pieces.
+     */
     size_t *first_pieces;
 
     /* A row of effects for each lane. */
@@ -94,7 +95,8 @@ typedef struct {
 gs_status gs_transport_forward(const gs_transport *transport, gs_transport_mode mode,
                                gs_call *call);
 
-/* From the scores' sums, writes the gradients by z, and what the table's results need for the other derivatives. */
+/* From the scores' sums, writes the gradients by z, and what the table's results need for the other
+ * derivatives. */
 gs_status gs_transport_backward(const gs_transport *transport, gs_transport_mode mode,
                                 gs_call *call);
 
