@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -45,17 +44,6 @@ class EffectDraws:
     batch_sums: FloatArray  # (chains, BATCHES, levels, columns)
     kept: FloatArray  # (chains, kept draws, levels, columns): draws 0, thin, 2 thin and so on
     thin: int
-
-    @classmethod
-    def from_draws(cls, all_draws: FloatArray, thin: int) -> Self:
-        """Reduce an array of shape (chains, draws, levels, columns)."""
-        mean = all_draws.mean(axis=1)
-        batches = np.split(all_draws, batch_edges(all_draws.shape[1])[1:-1], axis=1)
-        squares = np.zeros_like(mean)
-        for batch in batches:
-            squares += np.square(batch - mean[:, None]).sum(axis=1)
-        batch_sums = np.stack([batch.sum(axis=1) for batch in batches], axis=1)
-        return cls(mean, squares, batch_sums, np.ascontiguousarray(all_draws[:, ::thin]), thin)
 
     def pooled_mean(self) -> FloatArray:
         """Give the mean over all the chains, of shape (levels, columns)."""

@@ -15,12 +15,27 @@ from gpustat._glmm.groups import Group, GroupRows
 from gpustat._glmm.simulation import LevelSlots
 
 
-def covariance_roots(group: Group, draws: FloatArray, positions: Mapping[str, int]) -> FloatArray:
-    """Give a square root of the covariance of a level's effects, for each row of `draws`.
+def correlation_matrices(correlations: FloatArray, size: int) -> FloatArray:
+    """Give a matrix for each row, which is in the order of `parameters.block_names`."""
+    matrices = np.ones((len(correlations), size, size))
+    first, second = np.triu_indices(size, 1)
+    matrices[:, first, second] = matrices[:, second, first] = correlations
+    return matrices
+
+
+def block_roots(sds: FloatArray, correlations: FloatArray) -> FloatArray:
+    """Give a square root of one block's covariance, for each row of the arguments.
 
     It is the sds times the symmetric root of the correlations, which exists even if one of those
-    has been rounded to 1. `positions` has each parameter's column in `draws`.
+    has been rounded to 1.
     """
+    values, vectors = np.linalg.eigh(correlation_matrices(correlations, sds.shape[1]))
+    scaled = sds[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    return np.asarray(np.einsum("dik,djk->dij", scaled, vectors))
+
+
+def _group_roots(group: Group, draws: FloatArray, positions: Mapping[str, int]) -> FloatArray:
+    """Join the roots of a group's blocks. `positions` has each parameter's column in `draws`."""
     width = len(group.column_names)
     roots = np.zeros((len(draws), width, width))
     for block in group.block_slices:
@@ -28,12 +43,7 @@ def covariance_roots(group: Group, draws: FloatArray, positions: Mapping[str, in
             draws[:, [positions[name] for name in names]]
             for names in parameters.block_names(group, block)
         )
-        size = block.stop - block.start
-        matrices = np.tile(np.eye(size), (len(draws), 1, 1))
-        matrices[:, *np.triu_indices(size, 1)] = correlations
-        values, vectors = np.linalg.eigh(matrices, "U")
-        scaled = sds[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]
-        roots[:, block, block] = np.einsum("dik,djk->dij", scaled, vectors)
+        roots[:, block, block] = block_roots(sds, correlations)
     return roots
 
 
@@ -81,7 +91,7 @@ class PosteriorEffects:
         kept = part.draws.kept[chains[:, None], draws[:, None] // part.draws.thin, part.slots.known]
         if self._new_effect is not None or not part.slots.has_others:
             return part.slots.fill(kept, self._new_effect or 0.0)
-        roots = covariance_roots(part.group, self._draws[chains, draws], self._positions)
+        roots = _group_roots(part.group, self._draws[chains, draws], self._positions)
         return part.slots.fill(kept, part.slots.draw_others(numbers, roots))
 
     def totals(self, draws: slice) -> FloatArray:

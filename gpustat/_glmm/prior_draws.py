@@ -17,6 +17,7 @@ from gpustat._glmm import effect_draws, parameters, priors
 from gpustat._glmm.effect_draws import EffectDraws
 from gpustat._glmm.groups import Group
 from gpustat._glmm.posterior import GLMMPosterior
+from gpustat._glmm.posterior_effects import block_roots, correlation_matrices
 from gpustat._glmm.priors import BlockPriors
 from gpustat._glmm.training import Training
 from gpustat.priors import HalfNormal
@@ -35,13 +36,6 @@ def _draw_lkj(size: int, eta: float, count: int, rng: np.random.Generator) -> Fl
     block = (HalfNormal()._encode(),) * size, eta, ()
     theta = np.hstack([np.zeros((count, size)), partial])
     return _core.block_components(block, theta)[:, size:]
-
-
-def _matrices(correlations: FloatArray, size: int) -> FloatArray:
-    matrices = np.ones((len(correlations), size, size))
-    first, second = np.triu_indices(size, 1)
-    matrices[:, first, second] = matrices[:, second, first] = correlations
-    return matrices
 
 
 def _peak(prior: EncodedPrior, name: str) -> float:
@@ -66,7 +60,7 @@ def _propose_correlations(
         pairs = np.column_stack(
             [prior_draws.draw_between(own[k], -1, 1, count, rng, names[k]) for k in own]
         )
-        return np.asarray(pairs[np.linalg.eigvalsh(_matrices(pairs, size))[:, 0] >= 0])
+        return np.asarray(pairs[np.linalg.eigvalsh(correlation_matrices(pairs, size))[:, 0] >= 0])
     pairs, chance = _draw_lkj(size, block.lkj.eta, count, rng), np.ones(count)
     for k, prior in own.items():
         if block.pairs[k]:
@@ -94,12 +88,6 @@ def _draw_block(
     return np.column_stack(sds), correlations
 
 
-def _roots(sds: FloatArray, correlations: FloatArray) -> FloatArray:
-    """Give a square root of each draw's covariance, which may be singular after rounding."""
-    values, vectors = np.linalg.eigh(_matrices(correlations, sds.shape[1]))
-    return np.asarray(sds[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None])
-
-
 def _draw_levels(
     group: Group,
     blocks: Sequence[tuple[FloatArray, FloatArray]],
@@ -110,7 +98,8 @@ def _draw_levels(
     shape = draws.stop - draws.start, len(group.levels), len(group.column_names)
     effects = rng.standard_normal(shape)
     for columns, (sds, correlations) in zip(group.block_slices, blocks, strict=True):
-        effects[..., columns] = effects[..., columns] @ _roots(sds[draws], correlations[draws]).mT
+        roots = block_roots(sds[draws], correlations[draws])
+        effects[..., columns] = effects[..., columns] @ roots.mT
     return effects
 
 
@@ -122,11 +111,8 @@ def _draw_effects(
     rng: np.random.Generator,
 ) -> EffectDraws:
     """Draw a group's effects a few draws at a time, and keep what a run of the sampler would."""
-    chains, draws, shape = (
-        request.chains,
-        request.draws,
-        (len(group.levels), len(group.column_names)),
-    )
+    chains, draws = request.chains, request.draws
+    shape = len(group.levels), len(group.column_names)
     sums, squares = np.zeros((chains, effect_draws.BATCHES, *shape)), np.zeros((chains, *shape))
     kept, edges = np.empty((chains, -(-draws // thin), *shape)), effect_draws.batch_edges(draws)
     step = max(_MAX_TEMPORARY_ELEMENTS // group.effect_count, 1)

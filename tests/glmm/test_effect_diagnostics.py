@@ -14,7 +14,7 @@ from gpustat._glm.posterior import MIN_ESS
 from gpustat._glmm.effect_diagnostics import Diagnostics, Limits
 from gpustat._glmm.effect_draws import BATCHES, EffectDraws
 from gpustat._glmm.posterior import warn_if_unreliable
-from tests.support.mixed_draws import from_draws
+from tests.support.mixed_draws import from_draws, reduce_draws
 
 CHAINS, DRAWS = 4, 200
 
@@ -29,7 +29,7 @@ def ar1(rng, levels, ess, draws=DRAWS):
 
 def many_effects(rng, levels, ess, draws=DRAWS):
     """Reduce such chains a few levels at a time, as all their draws would be large."""
-    parts = [EffectDraws.from_draws(ar1(rng, 500, ess, draws), draws) for _ in range(levels // 500)]
+    parts = [reduce_draws(ar1(rng, 500, ess, draws), draws) for _ in range(levels // 500)]
     fields = ("mean", "squares", "batch_sums", "kept")
     return EffectDraws(*(np.concatenate([vars(p)[f] for p in parts], -2) for f in fields), draws)
 
@@ -59,7 +59,7 @@ def well_mixed():
 
 def with_effect(effects, chains):
     """Replace the effect of the level 107."""
-    one, fields = EffectDraws.from_draws(chains, effects.thin), {}
+    one, fields = reduce_draws(chains, effects.thin), {}
     for name in ("mean", "squares", "batch_sums"):
         fields[name] = getattr(effects, name).copy()
         fields[name][..., 7:8, :] = getattr(one, name)
@@ -68,14 +68,14 @@ def with_effect(effects, chains):
 
 @pytest.mark.parametrize("draws", [3, 8, 21])
 def test_each_draw_is_in_the_batch_that_the_sampler_puts_it_in(draws):
-    sums = EffectDraws.from_draws(np.eye(draws)[None, :, :, None], 1).batch_sums[0, ..., 0]
+    sums = reduce_draws(np.eye(draws)[None, :, :, None], 1).batch_sums[0, ..., 0]
     assert (sums == np.eye(BATCHES)[np.arange(draws) * BATCHES // draws].T).all()
 
 
 def test_r_hat_is_that_of_arviz():
     chains = 1e6 + ar1(np.random.default_rng(1), 20, 30)
     expected = array_stats.rhat(chains, chain_axis=0, draw_axis=1, method="split")
-    assert_allclose(Diagnostics.of(EffectDraws.from_draws(chains, 5), DRAWS).r_hat, expected, 1e-8)
+    assert_allclose(Diagnostics.of(reduce_draws(chains, 5), DRAWS).r_hat, expected, 1e-8)
 
 
 @pytest.mark.parametrize("ess", [1000, 4000])
@@ -119,7 +119,7 @@ def test_one_bad_chain_of_one_effect_is_found(well_mixed, scale, shift, message)
 def test_a_warning_names_only_the_worst_effects():
     chains = ar1(np.random.default_rng(6), 50, 800)
     chains[0] += np.arange(50)[:, None]
-    texts, _ = messages(EffectDraws.from_draws(chains, DRAWS))
+    texts, _ = messages(reduce_draws(chains, DRAWS))
     assert all(text.count("Intercept|g[") == 3 and "49 of 50" in text for text in texts)
     assert len(texts) == 2
 
@@ -127,9 +127,9 @@ def test_a_warning_names_only_the_worst_effects():
 def test_heavy_tails_are_not_taken_for_poor_mixing():
     rng = np.random.default_rng(7)
     chains = rng.standard_t(2, (CHAINS, 1000, 1000, 1))
-    assert messages(EffectDraws.from_draws(chains, 1000)) == ([], [])
+    assert messages(reduce_draws(chains, 1000)) == ([], [])
 
 
 def test_a_run_too_short_to_judge_has_no_diagnostics():
-    diagnostics = Diagnostics.of(EffectDraws.from_draws(np.ones((1, 1, 2, 1)), 1), 1)
+    diagnostics = Diagnostics.of(reduce_draws(np.ones((1, 1, 2, 1)), 1), 1)
     assert np.isnan([diagnostics.r_hat, diagnostics.ess]).all()

@@ -13,9 +13,9 @@ from scipy import special, stats
 import gpustat as gs
 from gpustat._glm import draw_predictions
 from gpustat._glmm import parameters
-from gpustat._glmm.effect_draws import EffectDraws, choose_thin
+from gpustat._glmm.effect_draws import choose_thin
 from gpustat._io import files
-from tests.support.mixed_draws import from_draws, made_up, uneven_table
+from tests.support.mixed_draws import from_draws, made_up, reduce_draws, uneven_table
 
 DATA = uneven_table()
 TERMS = "x + (1 + x | g) + (1 | h)"
@@ -134,7 +134,7 @@ def test_a_thinned_run_is_the_whole_run_reduced(draws):
     assert (whole.thin, thinned.thin) == (1, -(-draws // 3))
     assert_array_equal(thinned.predict(), whole.predict(thin=thinned.thin))
     for name, effects in zip("gh", thinned._effects, strict=True):
-        expected = EffectDraws.from_draws(whole.random_effect_draws(name), thinned.thin)
+        expected = reduce_draws(whole.random_effect_draws(name), thinned.thin)
         for field, values in vars(expected).items():
             assert_allclose(getattr(effects, field), values, 1e-10, 1e-12)
 

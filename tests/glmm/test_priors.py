@@ -11,7 +11,6 @@ from scipy import stats
 
 import gpustat as gs
 from gpustat._glmm import prior_draws
-from gpustat._glmm.effect_draws import EffectDraws
 from gpustat.priors import (
     LKJ,
     Beta,
@@ -25,6 +24,7 @@ from gpustat.priors import (
     Normal,
 )
 from tests.support import checkpoints, mixed_fits
+from tests.support.mixed_draws import reduce_draws
 from tests.support.mixed_posteriors import column
 from tests.support.priors import assert_distribution, assert_same_distributions
 
@@ -218,7 +218,7 @@ def test_thinning_keeps_the_moments_of_every_draw(draws, monkeypatch):
     whole = model.sample_prior(draws, chains=2, seed=1).random_effect_draws("g")
     thinned = model.sample_prior(draws, chains=2, seed=1, effect_memory=8 * 2 * 10 * 15)
     assert thinned.thin == -(-draws // 15)
-    for name, expected in vars(EffectDraws.from_draws(whole, thinned.thin)).items():
+    for name, expected in vars(reduce_draws(whole, thinned.thin)).items():
         assert_allclose(getattr(thinned._effects[0], name), expected, rtol=1e-12, atol=1e-12)
 
 

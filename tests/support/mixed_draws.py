@@ -3,14 +3,23 @@
 import numpy as np
 
 from gpustat._glmm import parameters
-from gpustat._glmm.effect_draws import EffectDraws
+from gpustat._glmm.effect_draws import EffectDraws, batch_edges
 from gpustat._glmm.posterior import GLMMPosterior
+
+
+def reduce_draws(all_draws, thin):
+    """Give what a run keeps of an array of shape (chains, draws, levels, columns)."""
+    mean = all_draws.mean(axis=1)
+    batches = np.split(all_draws, batch_edges(all_draws.shape[1])[1:-1], axis=1)
+    squares = sum(np.square(batch - mean[:, None]).sum(axis=1) for batch in batches)
+    batch_sums = np.stack([batch.sum(axis=1) for batch in batches], axis=1)
+    return EffectDraws(mean, squares, batch_sums, np.ascontiguousarray(all_draws[:, ::thin]), thin)
 
 
 def from_draws(model, draws, effects, thin=1):
     """Make a posterior. `effects` has all the draws of each group, in order."""
     stats = {"diverging": np.zeros(draws.shape[:2]), "energy": draws[..., 0]}
-    reduced = [EffectDraws.from_draws(values, thin) for values in effects]
+    reduced = [reduce_draws(values, thin) for values in effects]
     return GLMMPosterior._of(model._training, draws, stats, reduced, ["Flat"] * draws.shape[2], 0)
 
 
