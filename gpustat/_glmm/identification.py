@@ -1,7 +1,7 @@
 """Finding, before any fit, the random effects whose variances the data cannot determine."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,6 +79,25 @@ def check_sizes(model: Training) -> None:
     observations = rows if frequencies is None else max(rows, frequencies[is_active].sum())
     for group in model.groups:
         _check_size(group, model._predictor.family, rows, observations)
+
+
+def warn_if_noise_needs_a_prior(model: Training, chosen: Collection[str]) -> None:
+    """Warn if only the default priors tell a group's variance from the family's own noise.
+
+    `chosen` has the keys of the user's priors.
+    """
+    if not model._predictor.family.has_dispersion or (noise := model.names[-1]) in chosen:
+        return
+    rows = np.count_nonzero(model._rows_with_weight())
+    for group in model.groups:
+        if len(group.levels) >= rows and "Intercept" in group.column_names:
+            warn(
+                f"the grouping factor {group.name} has a level for each row, so the data can "
+                f"hardly tell its variance from {noise}, and both depend on their priors. Give "
+                f"{noise} an informative prior: with weights of 1 / se**2 for known standard "
+                "errors, that is Normal(1, 0.001)",
+                DataWarning,
+            )
 
 
 def _determines(codes: Codes, values: NDArray[Any], level_count: int) -> bool:

@@ -303,6 +303,9 @@ class GLMM:
         -----
         ConvergenceWarning
             As for `GLM.sample`, and also if some group effect has mixed poorly.
+        DataWarning
+            If a group has a level for each row, and ``sigma`` or a gamma's ``shape`` has no prior
+            of yours.
 
         Examples
         --------

@@ -62,7 +62,12 @@ class Resolved:
     fixed: glm_priors.Resolved
     blocks: list[BlockPriors]  # the groups in the formula's order, and each one's blocks in order
     descriptions: list[str]  # in the order of `parameters.names`
-    identity: list[Any]  # the user's choices in plain values, for a checkpoint
+    chosen: Mapping[str, Prior]  # by the user, under the model's own spelling of each key
+
+    @property
+    def identity(self) -> list[Any]:
+        """The user's choices in plain values, for a checkpoint."""
+        return [[key, *self.chosen[key]._identity()] for key in sorted(self.chosen)]
 
     @property
     def encoded_blocks(self) -> tuple[EncodedBlock, ...]:
@@ -210,6 +215,17 @@ def _choose_sds(block: _Block, priors: Mapping[str, Prior]) -> list[Prior | None
     return choices
 
 
+def _check_lkj_keys(blocks: list[_Block], priors: Mapping[str, Prior]) -> None:
+    """Refuse an LKJ prior that would do nothing, as its term or group has no correlations."""
+    correlated = {key for block in blocks if block.pair_keys for key in block.shared_keys}
+    for key in (key for block in blocks for key in block.shared_keys if key not in correlated):
+        if isinstance(prior := priors.get(key), LKJ):
+            raise ValueError(
+                f"{prior} is a prior for correlations, and {key!r} has none; only a term such as "
+                "(1 + x | g), with several columns and a single bar, has them"
+            )
+
+
 def _resolve_block(
     training: Training, block: _Block, priors: Mapping[str, Prior], fixed: glm_priors.Resolved
 ) -> BlockPriors:
@@ -233,6 +249,7 @@ def resolve(training: Training, prior: PriorArgument) -> Resolved:
     first = blocks[0]
     examples = [first.shared_keys[0], f"sd({first.group.name})", *(own[0] for own in keys)]
     priors = prior_keys.read(predictor, prior, keys, examples)
+    _check_lkj_keys(blocks, priors)
     fixed = glm_priors.resolve_keys(predictor, training._core, priors)
     resolved = [_resolve_block(training, block, priors, fixed) for block in blocks]
     texts = [*fixed.descriptions, *(text for block in resolved for text in block.descriptions)]
@@ -240,5 +257,4 @@ def resolve(training: Training, prior: PriorArgument) -> Resolved:
         zip(fixed.names + parameters.component_names(training.groups), texts, strict=True)
     )
     descriptions = [by_name[name] for name in parameters.names(training, fixed.scale_names)]
-    identity = [[key, *priors[key]._identity()] for key in sorted(priors)]
-    return Resolved(fixed, resolved, descriptions, identity)
+    return Resolved(fixed, resolved, descriptions, priors)

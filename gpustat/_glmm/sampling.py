@@ -12,7 +12,7 @@ from gpustat import _core
 from gpustat._glm import fingerprint, runs, sampling, sizes
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.types import FloatArray
-from gpustat._glmm import effect_draws, parameters, priors
+from gpustat._glmm import effect_draws, identification, parameters, priors
 from gpustat._glmm.effect_draws import EffectDraws
 from gpustat._glmm.estimation import core_group
 from gpustat._glmm.groups import Group
@@ -95,6 +95,7 @@ def sample(
     """Run the sampler on a model, or finish the run in a checkpoint."""
     sampling.require_whole_counts(model._packed())
     resolved = priors.resolve(model, prior)
+    identification.warn_if_noise_needs_a_prior(model, resolved.chosen)
     sizes.check_matrices(model._predictor, "sample", resolved.fixed.matrix_count, is_mixed=True)
     effects = sum(group.effect_count for group in model.groups)
     thin = effect_draws.choose_thin(settings.chains, settings.draws, effects, effect_memory)

@@ -105,6 +105,27 @@ def test_priors_that_have_no_meaning_are_refused(prior, message):
         gs.GLMM("y ~ x + (x + z | g)", table()).sample(prior=prior, progress=False)
 
 
+@pytest.mark.parametrize("key", ["h", "(1 | h)", "(x || arm)", "(0 + z | g)"])
+def test_lkj_is_refused_where_there_are_no_correlations(key):
+    model = gs.GLMM("y ~ x + (x | g) + (0 + z | g) + (1 | h) + (x || arm)", table())
+    assert shown(model, {"g": LKJ(2)})["cor(Intercept,x|g)"] == "LKJ(2)"
+    with pytest.raises(ValueError, match=r"LKJ\(2\) is a prior for correlations, and .* has none"):
+        shown(model, {key: LKJ(2)})
+
+
+def test_a_meta_analysis_needs_a_prior_on_sigma():
+    """The studies agree by chance, so only their standard errors give the scale."""
+    model = gs.GLMM(
+        "y ~ (1 | study)", {"y": [0.3, 0.31, 0.29], "study": list("abc")}, weights=[25] * 3
+    )
+    prior = {"Intercept": Normal(0, 10), "sd": HalfNormal(0.01)}
+    with pytest.warns((gs.DataWarning, gs.ConvergenceWarning)) as caught:
+        model.sample(20, prior=prior, seed=1)
+    assert "study has a level for each row" in str(caught.pop(gs.DataWarning).message)
+    posterior = model.sample(prior=prior | {"sigma": Normal(1, 0.001)}, seed=1)
+    assert_allclose(posterior.summary().sd["Intercept"], 0.2 / np.sqrt(3), rtol=0.06)
+
+
 def test_a_flat_sd_needs_enough_levels():
     data, flat = table(), {"sd": Flat()}
 
