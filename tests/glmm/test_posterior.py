@@ -30,6 +30,13 @@ def thinned():
     return made_up(model(exposure="t"), draws=31, thin=3)
 
 
+def test_divergences_against_a_links_boundary_name_it():
+    data = pd.DataFrame({"poisson": [0, 0, 0, 5, 7, 6, 12, 9, 14], "g": np.repeat([1, 2, 3], 3)})
+    with pytest.warns(gs.ConvergenceWarning) as caught:
+        model("poisson", "(1 | g)", data, link="identity").sample(100, seed=1)
+    assert any("lies against that boundary" in str(each.message) for each in caught)
+
+
 def linear_predictors(posterior, effects, data, groups="gh"):
     """Compute them for every draw, without an offset."""
     by_name = dict(zip(posterior.names, np.moveaxis(posterior.draws, 2, 0)[..., None], strict=True))
