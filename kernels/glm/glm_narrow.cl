@@ -4,7 +4,8 @@
  * A work-group is GS_TILE_SUBGROUPS subgroups of GS_TILE_ROWS work-items, with one work-item for
  * each row. `subgroups_per_tile` of them, a power of two, take the same tile. Each evaluates it for
  * its own parameter vector (chain), so only the first one waits for memory. The coefficients are
- * passed by value, which saves an upload in every pass.
+ * passed by value, which saves an upload in every pass. A launch takes `chains` of the pass's
+ * vectors, from `first_chain` on.
  *
  * Options: GS_COLUMNS, GS_PREDICTORS, and GS_CHAINS, the number of vectors that the argument can
  * hold. */
@@ -50,8 +51,9 @@ GS_INLINE real find_scores(row_values data, global const real *offset, ulong row
 #endif
 }
 
-GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains,
-                          uint subgroups_per_tile, const vector_batch batch LEVEL_DATA) {
+GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint first_chain, uint chains,
+                          uint all_chains, uint subgroups_per_tile,
+                          const vector_batch batch LEVEL_DATA) {
     local real coefficients[GS_CHAINS * VECTOR];
     local total by_item[REDUCED_AT_ONCE * GS_TILE_SUBGROUPS * PADDED],
         by_subgroup[TOTALS * GS_TILE_SUBGROUPS];
@@ -119,6 +121,6 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     for (uint i = item; i < chains * TOTALS; i += GS_GROUP_SIZE)
-        partials[get_group_id(0) * chains * TOTALS + i] = sum_local(
+        partials[(get_group_id(0) * all_chains + first_chain) * TOTALS + i] = sum_local(
             by_subgroup + i % TOTALS * GS_TILE_SUBGROUPS + i / TOTALS, streams, subgroups_per_tile);
 }

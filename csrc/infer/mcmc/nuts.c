@@ -47,6 +47,18 @@ static size_t turn_steps(const gs_nuts *chain) {
     return (size_t)fmin(fmax(round(gs_quarter_orbit / chain->step_size), 1), GS_MAX_STEPS);
 }
 
+bool gs_nuts_is_exchange(const gs_nuts *chain) {
+    return chain->method == GS_QUARTER_TURN && turn_steps(chain) == 1;
+}
+
+void gs_nuts_foresee(const gs_nuts *chain, size_t count, double *positions) {
+    gs_random random = chain->random;
+    for (size_t i = 0; i < count; i++) {
+        gs_random_uniform(&random); /* the Metropolis test of the transition before */
+        gs_random_normals(&random, positions + i * chain->size, chain->size);
+    }
+}
+
 typedef struct {
     double node, weight;
 } quadrature_point;
@@ -75,6 +87,8 @@ gs_step_times gs_nuts_next_step(const gs_nuts *chain) {
     double time = chain->direction ? chain->step_size : -chain->step_size;
     if (chain->method != GS_QUARTER_TURN)
         return (gs_step_times){time / 2, time, time / 2};
+    if (gs_nuts_is_exchange(chain))
+        return (gs_step_times){0, gs_quarter_orbit, 0};
     size_t steps = turn_steps(chain), k = gs_min(chain->steps, steps - 1);
     quadrature_point from = turn_point(steps, k), to = turn_point(steps, k + 1);
     return (gs_step_times){gs_quarter_orbit * from.weight / (k > 0 ? 2 : 1),
@@ -141,7 +155,10 @@ static void start_quarter_turn(gs_nuts *chain) {
     chain->step_size = gs_quarter_orbit / steps;
     chain->direction = 1;
     chain->leaves = 0;
-    start_step(chain);
+    if (gs_nuts_is_exchange(chain))
+        swap(&chain->ends[1].position, &chain->ends[1].momentum);
+    else
+        start_step(chain);
 }
 
 void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method) {

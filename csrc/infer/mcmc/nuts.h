@@ -14,7 +14,9 @@
  * to pi / 2, and a Metropolis test of their end point. That too is exact for any target. Its kicks
  * integrate a small force along the orbit, so they take the nodes and weights of Gauss-Lobatto
  * quadrature (Laskar and Robutel 2001), which leaves only an error of second order in that force.
- */
+ *
+ * A quarter turn of one step gains little from kicks, so it has none. It is then a plain *exchange*
+ * of position and momentum, and its end point does not depend on where the chain is. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -85,6 +87,12 @@ void gs_nuts_begin(gs_nuts *chain, double step_size, gs_nuts_method method);
 static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
     return chain->ends[chain->direction].position;
 }
+
+bool gs_nuts_is_exchange(const gs_nuts *chain);
+
+/* Writes the positions that the `count` exchanges after the one in progress will want, unless one
+ * diverges. */
+void gs_nuts_foresee(const gs_nuts *chain, size_t count, double *positions);
 
 /* The times of a step's first kick, its drift and its second kick. They are negative going back. */
 typedef struct {

@@ -8,6 +8,7 @@
 
 typedef struct {
     size_t chains, tune, draws;
+    size_t max_points; /* that the target can evaluate at once, if more than `chains` */
     double target_accept;
     uint64_t seed;
     double *draws_out;         /* chains by draws by parameters */

@@ -280,16 +280,34 @@ static gs_status end_transition(gs_sampler *s, size_t c, gs_call *call) {
     return GS_OK;
 }
 
-static gs_status run_round(gs_sampler *s, gs_call *call) {
-    size_t n = s->target.size, count = 0, end = gs_stage_end(s);
-    const gs_latent *latent = s->options.latent;
-    for (size_t c = 0; c < s->options.chains; c++)
-        if (s->iterations[c] < end) {
-            memcpy(s->positions + count * n, gs_nuts_wanted(&s->chains[c]), n * sizeof(double));
+/* How many points a chain can ask for at once. Exchanges ask ahead, so that one pass over the data
+ * serves several transitions. */
+static size_t wanted_count(const gs_sampler *s, size_t c) {
+    size_t left = gs_stage_end(s) - gs_min(s->iterations[c], gs_stage_end(s));
+    bool asks_ahead = !is_tuning(s) && gs_nuts_is_exchange(&s->chains[c]);
+    return gs_min(left, asks_ahead ? s->options.max_points / s->options.chains : 1);
+}
+
+/* Fills `positions` and `batch`, and returns the number of points. */
+static size_t collect_wanted(gs_sampler *s) {
+    size_t n = s->target.size, count = 0;
+    for (size_t c = 0; c < s->options.chains; c++) {
+        size_t wanted = wanted_count(s, c);
+        if (wanted == 0)
+            continue;
+        memcpy(s->positions + count * n, gs_nuts_wanted(&s->chains[c]), n * sizeof(double));
+        gs_nuts_foresee(&s->chains[c], wanted - 1, s->positions + (count + 1) * n);
+        while (wanted-- > 0)
             s->batch[count++] = c;
-            if (latent)
-                gs_command_step(latent, c, &s->chains[c]);
-        }
+        if (s->options.latent)
+            gs_command_step(s->options.latent, c, &s->chains[c]);
+    }
+    return count;
+}
+
+static gs_status run_round(gs_sampler *s, gs_call *call) {
+    size_t n = s->target.size, count = collect_wanted(s);
+    const gs_latent *latent = s->options.latent;
     if (count == 0) {
         if (s->stage < GS_WINDOWS)
             GS_TRY(end_window(s, call));
@@ -299,6 +317,10 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
     GS_TRY(evaluate_positions(s, count, call));
     for (size_t i = 0; i < count; i++) {
         size_t c = s->batch[i];
+        bool is_foreseen = i > 0 && s->batch[i - 1] == c;
+        if (is_foreseen &&
+            memcmp(s->positions + i * n, gs_nuts_wanted(&s->chains[c]), n * sizeof(double)) != 0)
+            continue;
         gs_nuts_latent sums = latent ? gs_latent_sums(latent, c) : (gs_nuts_latent){0};
         if (gs_nuts_receive(&s->chains[c], s->values[i], s->whitened + i * n, sums))
             GS_TRY(end_transition(s, c, call));
@@ -314,16 +336,30 @@ static gs_step_tuner first_tuner(size_t size, const gs_latent *latent) {
     return gs_step_tuner_start(log(1.5) - log((double)size + 2) / 4, INFINITY);
 }
 
+/* The starting points lie far out, so if the target is normal there, the first window too can use
+ * the split integrator. */
+static void choose_first_method(gs_sampler *s) {
+    double max_square = 0;
+    for (size_t i = 0; i < s->options.chains * s->target.size; i++)
+        max_square = fmax(max_square, pow(s->whitened[i] + s->positions[i], 2));
+    if (max_square < max_divergence_for_split) {
+        s->method = GS_SPLIT_TREE;
+        s->tuner = gs_step_tuner_start(log(max_split_step), log(max_split_step));
+    }
+}
+
 gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
                             const gs_sampler_options *options, gs_arena *arena,
                             gs_sampler **sampler, gs_call *call) {
-    size_t n = target->size, chains = options->chains, entries = gs_size_product(chains, n);
+    size_t n = target->size, chains = options->chains, points = gs_max(chains, options->max_points);
+    size_t entries = gs_size_product(points, n);
     gs_sampler initial = {.target = *target, .options = *options, .metric = *metric};
+    initial.options.max_points = points;
     initial.chains = gs_arena_alloc(arena, chains, sizeof(gs_nuts));
     initial.iterations = gs_arena_alloc(arena, chains, sizeof(size_t));
-    initial.batch = gs_arena_alloc(arena, chains, sizeof(size_t));
+    initial.batch = gs_arena_alloc(arena, points, sizeof(size_t));
     initial.anchors = gs_arena_doubles(arena, options->latent ? GS_MAX_ANCHORS * n : 0);
-    initial.values = gs_arena_doubles(arena, chains);
+    initial.values = gs_arena_doubles(arena, points);
     initial.positions = gs_arena_doubles(arena, entries);
     initial.parameters = gs_arena_doubles(arena, entries);
     initial.gradients = gs_arena_doubles(arena, entries);
@@ -339,7 +375,10 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
 
     *s = initial;
     GS_TRY(scatter_chains(s, call));
-    begin_stage(s, options->tune < MIN_TUNE_FOR_METRIC ? GS_STEP_SIZE_STAGE : 0);
+    bool has_windows = options->tune >= MIN_TUNE_FOR_METRIC;
+    if (has_windows && !options->latent)
+        choose_first_method(s);
+    begin_stage(s, has_windows ? 0 : GS_STEP_SIZE_STAGE);
     *sampler = s;
     return GS_OK;
 }

@@ -27,8 +27,8 @@ typedef struct gs_sampler {
     double *anchors;
     gs_nuts *chains;
     size_t *iterations;
-    /* Scratch for one call of `evaluate`, with a row for each chain that takes part. `batch` has
-     * those chains' indices, and `whitened` their whitened gradients. */
+    /* Scratch for one call of `evaluate`, with a row for each point. `batch` has the points'
+     * chains, and `whitened` their whitened gradients. */
     size_t *batch;
     double *positions, *parameters, *values, *gradients, *whitened;
 } gs_sampler;

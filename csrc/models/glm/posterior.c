@@ -18,6 +18,10 @@
 static const double mode_tolerance = 0.01;
 enum { MODE_STEPS = 200, SCALE_REFITS = 10 };
 
+/* The points that a pass takes when the chains can ask ahead. A pass over factors keeps every row's
+ * score for each point, so it takes no more than the chains need. */
+enum { POINTS_AHEAD = 32 };
+
 /* The log of a local scale that leaves a member of a horseshoe with only the slab. */
 static const double first_log_scale = 20;
 
@@ -347,7 +351,9 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
     *self = (posterior){.model = *model, .priors = priors, .result = result, .factor = factor};
-    GS_TRY(init(self, sampler_options->chains, arena, coef_status, call));
+    gs_sampler_options options = *sampler_options;
+    options.max_points = gs_max(options.chains, model->has_terms ? 0 : POINTS_AHEAD);
+    GS_TRY(init(self, options.max_points, arena, coef_status, call));
     if (!result->mode)
         return GS_OK;
     GS_TRY(measure_rounding(self, rounding, arena, call));
@@ -355,5 +361,5 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
         GS_TRY(factorise_with_scales(self, arena, call));
     gs_metric metric;
     GS_TRY(gs_metric_of_root(&metric, result->mode, &self->factor.factorisation.root, arena, call));
-    return gs_sampler_create(&self->target, &metric, sampler_options, arena, sampler, call);
+    return gs_sampler_create(&self->target, &metric, &options, arena, sampler, call);
 }

@@ -40,11 +40,12 @@ static size_t narrow_capacity(const gs_glm_design *design) {
     return gs_min(available / gs_glm_vector_bytes(design), GS_TILE_SUBGROUPS);
 }
 
-/* Takes `count` of the pass's vectors, from number `first` on. */
-static gs_status narrow_totals(const gs_glm_design *design, size_t first, size_t count,
-                               const void *vectors, const gs_buffer *scores, double *sums,
-                               gs_call *call) {
-    size_t capacity = narrow_capacity(design), subgroups_per_tile = gs_next_power_of_two(count);
+/* Each launch takes as many vectors as fit. They share the partial totals, so the host waits only
+ * once. */
+static gs_status narrow_totals(const gs_glm_design *design, size_t count, const char *vectors,
+                               const gs_buffer *scores, double *sums, gs_call *call) {
+    size_t capacity = narrow_capacity(design), bytes = gs_glm_vector_bytes(design);
+    size_t subgroups_per_tile = gs_next_power_of_two(gs_min(count, capacity));
     char options[96];
     snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_PREDICTORS=%zu -DGS_CHAINS=%zu",
              design->columns, design->predictors, capacity);
@@ -59,14 +60,20 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t first, size_t
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials;
     GS_TRY(gs_glm_allocate_partials(design, segments, sum_count, &partials, call));
-    const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design),
-                                        GS_CL_BUFFER(&partials),
-                                        GS_CL_UINT(count),
-                                        GS_CL_UINT(subgroups_per_tile),
-                                        {capacity * gs_glm_vector_bytes(design), vectors}};
-    return gs_glm_collect(gs_glm_launch(design, kernel, segments, arguments, GS_COUNT(arguments),
-                                        scores, first * design->predictors, call),
-                          &partials, sum_count, sums, call);
+    gs_status status = GS_OK;
+    for (size_t first = 0; status == GS_OK && first < count; first += capacity) {
+        size_t chains = gs_min(capacity, count - first);
+        const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design),
+                                            GS_CL_BUFFER(&partials),
+                                            GS_CL_UINT(first),
+                                            GS_CL_UINT(chains),
+                                            GS_CL_UINT(count),
+                                            GS_CL_UINT(gs_next_power_of_two(chains)),
+                                            {capacity * bytes, vectors + first * bytes}};
+        status = gs_glm_launch(design, kernel, segments, arguments, GS_COUNT(arguments), scores,
+                               first * design->predictors, call);
+    }
+    return gs_glm_collect(status, &partials, sum_count, sums, call);
 }
 
 /* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. With one
@@ -152,12 +159,7 @@ static gs_status pass_over_rows(const gs_glm_design *design, size_t count, const
     if (design->columns > NARROW_COLUMNS || design->aux_count > NARROW_AUX ||
         (design->predictors + 1) * (design->columns + 1) > NARROW_REGISTERS)
         return batch_totals(design, count, vectors, scores, sums, call);
-    size_t capacity = narrow_capacity(design);
-    for (size_t done = 0; done < count; done += capacity)
-        GS_TRY(narrow_totals(design, done, gs_min(capacity, count - done),
-                             (const char *)vectors + done * gs_glm_vector_bytes(design), scores,
-                             sums + done * gs_glm_total_count(design), call));
-    return GS_OK;
+    return narrow_totals(design, count, vectors, scores, sums, call);
 }
 
 gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
