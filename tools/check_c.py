@@ -28,7 +28,7 @@ SANITIZED_TESTS = {
     "car": ["inputs"],
     "fuzz": ["fuzz"],
     "glm": ["failures", "inputs", "passes"],
-    "glmm": ["core"],
+    "glmm": ["core", "density"],
     "io": ["checkpoints"],
     "linalg": ["inputs", "sparse"],
 }

@@ -3,6 +3,7 @@
 #define GS_MATH_SEQUENCE_H
 
 #include "kernels/array/jobs.h"
+#include "kernels/math/number.h"
 #include "kernels/math/variates.h"
 
 /* Computes elements 2 * pair and 2 * pair + 1, before they are scaled and shifted. */

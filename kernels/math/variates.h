@@ -5,7 +5,6 @@
 #define GS_MATH_VARIATES_H
 
 #include "kernels/math/elementary.h"
-#include "kernels/math/number.h"
 #include "kernels/math/philox.h"
 
 typedef struct {

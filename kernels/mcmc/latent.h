@@ -19,7 +19,7 @@
 #define GS_MOMENTUM 2
 #define GS_RECORDED 2
 #define GS_MOMENTUM_SUM 2
-#define GS_END(direction) (3 * (direction))
+#define GS_END(direction) (3 * (uint64_t)(direction))
 #define GS_POINT(slot) (6 + 6 * (slot))
 #define GS_TREE(number) (9 + 6 * (number))
 #define GS_MEAN GS_POINT(GS_MAX_DEPTH + 1)

@@ -71,7 +71,7 @@ static run start_run(walk *w, bool is_dense, double start, gs_sampler_options op
 static void check_recovery(walk w, bool is_dense, double start, double max_steps) {
     size_t n = w.size, draws = (size_t)CHAINS * DRAWS;
     gs_arena arena = {0};
-    gs_sampler_options options = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL, false, false};
+    gs_sampler_options options = {CHAINS, 300, DRAWS, 0.8, .seed = 7};
     run r = start_run(&w, is_dense, start, options, &arena);
     REQUIRE(gs_sampler_run(r.sampler, INFINITY, &record));
 
@@ -93,7 +93,7 @@ static void check_recovery(walk w, bool is_dense, double start, double max_steps
 static void check_many_parameters(void) {
     walk w = {100000, 0, 1};
     gs_arena arena = {0};
-    gs_sampler_options options = {1, 20, 2, 0.8, 7, NULL, NULL, false, false};
+    gs_sampler_options options = {1, 20, 2, 0.8, .seed = 7};
     run first = start_run(&w, false, 0, options, &arena);
     run second = start_run(&w, false, 0, options, &arena);
     while (gs_sampler_transitions(first.sampler) < 15)

@@ -132,8 +132,8 @@ static void check_inference(gs_device *device) {
     const bool at_means[SIZE] = {true};
     gs_glm_default_priors(&p.model, false, priors);
     double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
-    gs_sampler_options sampler_options = {CHAINS,       100,   DRAWS, 0.8,  1,
-                                          &draws[0][0], stats, false, false};
+    gs_sampler_options sampler_options = {CHAINS, 100, DRAWS, 0.8, 1, .draws_out = &draws[0][0],
+                                          stats};
     gs_sampler *sampler;
     REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means, NULL},
                                  &sampler_options, &p.arena, &sampler, coef_status, &(double){0},

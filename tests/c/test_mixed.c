@@ -1,11 +1,12 @@
-/* Mixed fits of each kind on small inputs, for the sanitizers and for oclgrind. On the CPU, the
- * gradient is compared with differences. On OpenCL, the gradients reach every kernel of
- * kernels/glmm, and are compared with the CPU's. */
+/* Mixed models of each kind on small inputs, for the sanitizers and for oclgrind. On the CPU, the
+ * fit's gradient is compared with differences. On OpenCL, the gradients and a few draws reach every
+ * kernel of kernels/glmm and kernels/mcmc, and are compared with the CPU's. */
 #include <math.h>
 
 #include "check.h"
 #include "infer/random.h"
 #include "models/glmm/estimate.h"
+#include "models/glmm/sample/start.h"
 
 enum { ROWS = 90, SUBJECTS = 9, ITEMS = 4, CLASSES = 3 };
 enum { LEVELS = 6, COLUMNS = LEVELS }; /* of a fixed factor; X has its contrasts, and then x */
@@ -200,6 +201,50 @@ static void check_against_cpu(gs_device *device, const mixed_case *c) {
     tear_down(&runs[1]);
 }
 
+enum { CHAINS = 2, DRAWS = 2, MAX_DRAW_SIZE = MAX_SIZE + 4, MAX_EFFECTS = 2 * SUBJECTS + ITEMS };
+
+typedef struct {
+    double parameters[CHAINS * DRAWS * MAX_DRAW_SIZE], effects[CHAINS * DRAWS * MAX_EFFECTS];
+} mixed_draws;
+
+static void sample(gs_device *device, const mixed_case *c, size_t tune, mixed_draws *draws) {
+    mixed_run run;
+    set_up(&run, device, c);
+    gs_prior priors[MAX_SIZE];
+    gs_glm_default_priors(&run.model, false, priors);
+    const bool at_means[MAX_SIZE] = {0};
+    const gs_prior sd = {.kind = GS_PRIOR_NORMAL, .scale = 1}, sds[] = {sd, sd};
+    const gs_covariance_prior blocks[] = {{c->columns, sds, .eta = 2}, {1, sds, .eta = 1}};
+    gs_posterior_input input = {&run.model, run.groups, c->groups, CHAINS, {priors, at_means, NULL},
+                                blocks};
+    gs_mixed_posterior posterior;
+    gs_coef_status coef_status[MAX_SIZE] = {0};
+    REQUIRE(gs_mixed_posterior_init(&posterior, &input, coef_status, &record));
+    double stats[GS_STAT_COUNT * CHAINS * DRAWS];
+    *draws = (mixed_draws){0};
+    gs_sampler_options options = {CHAINS, tune, DRAWS, 0.8, .draws_out = draws->parameters, stats};
+    gs_sampler *sampler;
+    REQUIRE(gs_start_mixed_sampler(
+        &posterior, options, (gs_latent_output){DRAWS, 1, draws->effects}, &sampler, &record));
+    REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
+    CHECK(gs_sampler_recorded(sampler, CHAINS - 1) == DRAWS);
+    CHECK(isnormal(draws->parameters[0]) && isnormal(draws->effects[0]));
+    gs_mixed_posterior_release(&posterior);
+    tear_down(&run);
+}
+
+static void check_draws_against_cpu(gs_device *device, const mixed_case *c) {
+    gs_device *cpu;
+    REQUIRE(gs_cpu_device(&cpu, &record));
+    mixed_draws a, b;
+    sample(cpu, c, 0, &a);
+    sample(device, c, 0, &b);
+    for (size_t i = 0; i < GS_COUNT(a.parameters); i++)
+        CHECK(fabs(a.parameters[i] - b.parameters[i]) < 1e-4);
+    for (size_t i = 0; i < GS_COUNT(a.effects); i++)
+        CHECK(fabs(a.effects[i] - b.effects[i]) < 1e-4);
+}
+
 void test_mixed(gs_device *device) {
     static const mixed_case cases[] = {
         {"gaussian", 0, 2, 2, 1, .is_restricted = true, .is_simulated = true},
@@ -220,5 +265,8 @@ void test_mixed(gs_device *device) {
             continue;
         check_gradient(device, c);
         check_fit(device, c);
+        sample(device, c, 30, &(mixed_draws){0});
     }
+    if (device->opencl && device->has_float64)
+        check_draws_against_cpu(device, &cases[0]);
 }

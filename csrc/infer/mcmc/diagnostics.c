@@ -33,7 +33,7 @@ typedef struct {
     double *split, *series;             /* the draws in the halves, and a transform of them */
     double *means;                      /* of each half */
     double *normal_scores;              /* for ranks 1, 1.5, 2 and so on */
-    ranked *sorted;
+    ranked *sorted, *folded;
 } workspace;
 
 /* The normal quantiles of (rank - 3/8) / (split_count + 1/4). They are found by Newton's method,
@@ -73,15 +73,26 @@ static double quantile(const workspace *w, size_t count, double probability) {
     return below[0].value + (index - floor(index)) * (below[1].value - below[0].value);
 }
 
-/* Sets the series to the normal scores of the values that were sorted last. Ties share their mean
- * rank. */
-static void normalise_ranks(const workspace *w) {
+/* Orders the distances of the sorted draws from their median, by merging the two sides. */
+static void fold(const workspace *w) {
+    const ranked *below = &w->sorted[w->split_count / 2], *above = below;
+    double median = (below[-1].value + above->value) / 2;
+    for (size_t i = 0; i < w->split_count; i++) {
+        bool takes_above = below == w->sorted || (above < w->sorted + w->split_count &&
+                                                  above->value - median < median - below[-1].value);
+        const ranked *next = takes_above ? above++ : --below;
+        w->folded[i] = (ranked){fabs(next->value - median), next->index};
+    }
+}
+
+/* Sets the series to the normal scores of some sorted values. Ties share their mean rank. */
+static void normalise_ranks(const workspace *w, const ranked *sorted) {
     for (size_t first = 0, last; first < w->split_count; first = last + 1) {
         for (last = first; last + 1 < w->split_count; last++)
-            if (w->sorted[last + 1].value != w->sorted[first].value)
+            if (sorted[last + 1].value != sorted[first].value)
                 break;
         for (size_t i = first; i <= last; i++)
-            w->series[w->sorted[i].index] = w->normal_scores[first + last];
+            w->series[sorted[i].index] = w->normal_scores[first + last];
     }
 }
 
@@ -158,15 +169,11 @@ static gs_status find_tail_size(const workspace *w, double *size, gs_call *call)
 static gs_status find_rank_measures(const workspace *w, double *results, gs_call *call) {
     if (w->split_count < w->chains * w->draws) /* else find_tail_size has sorted these draws */
         sort(w, w->split, w->split_count);
-    normalise_ranks(w);
+    normalise_ranks(w, w->sorted);
     variances bulk = find_variances(w);
     GS_TRY(effective_size(w, bulk, &results[GS_ESS_BULK], call));
-    const ranked *middle = &w->sorted[w->split_count / 2];
-    double median = (middle[-1].value + middle[0].value) / 2;
-    for (size_t i = 0; i < w->split_count; i++)
-        w->series[i] = fabs(w->split[i] - median);
-    sort(w, w->series, w->split_count);
-    normalise_ranks(w);
+    fold(w);
+    normalise_ranks(w, w->folded);
     variances folded = find_variances(w);
     results[GS_R_HAT] = sqrt(fmax(bulk.pooled / bulk.within, folded.pooled / folded.within));
     return GS_OK;
@@ -232,6 +239,7 @@ static workspace alloc_workspace(gs_arena *arena, size_t chains, size_t draws,
     w.means = gs_arena_doubles(arena, w.halves);
     w.normal_scores = normal_scores;
     w.sorted = gs_arena_alloc(arena, count, sizeof(ranked));
+    w.folded = gs_arena_alloc(arena, count, sizeof(ranked));
     return w;
 }
 

@@ -8,7 +8,6 @@
 
 typedef struct {
     size_t chains, tune, draws;
-    size_t max_points; /* that the target can evaluate at once, if more than `chains` */
     double target_accept;
     uint64_t seed;
     double *draws_out;         /* chains by draws by parameters */
@@ -16,6 +15,7 @@ typedef struct {
     bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
     bool needs_trees;          /* take no quarter turns, even if the target is nearly normal */
     struct gs_latent *latent;  /* NULL, or the target's latent part (latent.h) */
+    size_t max_points;         /* that the target can evaluate at once, if more than `chains` */
 } gs_sampler_options;
 
 #endif
