@@ -29,7 +29,7 @@ FORMULA = "y ~ " + " + ".join([*PREDICTORS, *(f"(1 | {name})" for name in SDS)])
 NAMES = ["Intercept", *PREDICTORS, *(f"sd(Intercept|{name})" for name in SDS)]
 BEST_VARIANTS = {
     "cpu": Variant("centred", "centred", "zero_sum", "dense", "threads", "0.65"),
-    "gpu": Variant("centred", "centred", "zero_sum", "dense", "vectorised", "0.65"),
+    "gpu": Variant("noncentred", "centred", "in_items", "dense", "vectorised", "0.65"),
 }
 PILOT_DRAWS = 200
 GRADIENT_REPEATS = 100

@@ -196,9 +196,16 @@ def _scale_horseshoe(
 
 
 def resolve_keys(
-    predictor: Predictor, core: GLMCore, chosen: Mapping[str, Prior], is_version_1: bool = False
+    predictor: Predictor,
+    core: GLMCore,
+    chosen: Mapping[str, Prior],
+    is_version_1: bool = False,
+    widening: float = 1.0,
 ) -> Resolved:
-    """Do the work of `resolve`, for a dict that `prior_keys.read` has checked."""
+    """Do the work of `resolve`, for a dict that `prior_keys.read` has checked.
+
+    `widening` multiplies the scales of the default priors.
+    """
     coef_count = len(predictor.coef_names) * predictor.family.predictors
     defaults, priors, at_means = core.default_priors(is_version_1), [], []
     for k, choice in enumerate(_choices(predictor, chosen)):
@@ -207,7 +214,7 @@ def resolve_keys(
         if isinstance(choice, Horseshoe) and k < coef_count and choice is chosen.get("coef"):
             choice = choice if is_column else None  # an intercept is not shrunk with the others
         check_suits(choice, predictor.names[k], is_column)
-        priors.append(choice or _decode_default(kind, loc, scale))
+        priors.append(choice or _decode_default(kind, loc, scale * widening))
         at_means.append(is_intercept and choice is None)
     _check_aux_and_cutpoints(predictor.family, priors, core.facts()["empty_class"])
     members = {k: prior for k, prior in enumerate(priors) if isinstance(prior, Horseshoe)}

@@ -226,14 +226,31 @@ def _check_lkj_keys(blocks: list[_Block], priors: Mapping[str, Prior]) -> None:
             )
 
 
+def _stated_noise(training: Training, priors: Mapping[str, Prior]) -> float:
+    """Give the sd of a typical row's noise, if the prior of a linear model's sigma states it.
+
+    A few rows may agree far more closely than that by chance. The spread of y would then make the
+    default priors too narrow.
+    """
+    if not training._predictor.family.is_least_squares or "sigma" not in priors:
+        return 0.0
+    weights = training._core.row_data("weights")
+    mean_weight = 1.0 if weights is None else float(weights[training._rows_with_weight()].mean())
+    return getattr(priors["sigma"], "loc", 0.0) / math.sqrt(mean_weight)
+
+
 def _resolve_block(
-    training: Training, block: _Block, priors: Mapping[str, Prior], fixed: glm_priors.Resolved
+    training: Training,
+    block: _Block,
+    priors: Mapping[str, Prior],
+    fixed: glm_priors.Resolved,
+    link_unit: float,
 ) -> BlockPriors:
     active, sds = training._rows_with_weight(), _choose_sds(block, priors)
     for j, keys, choice in zip(block.columns, block.sd_keys, sds, strict=True):
         if isinstance(choice, Flat):
             _check_flat_sd(keys[0], _bounding_levels(training, block, j, active), fixed)
-    defaults = _default_sds(block, _core.prior_scales(training._core)[0], active)
+    defaults = _default_sds(block, link_unit, active)
     pairs = _choose_correlations(block, priors)
     return BlockPriors(
         [choice or default for choice, default in zip(sds, defaults, strict=True)],
@@ -250,8 +267,10 @@ def resolve(training: Training, prior: PriorArgument) -> Resolved:
     examples = [first.shared_keys[0], f"sd({first.group.name})", *(own[0] for own in keys)]
     priors = prior_keys.read(predictor, prior, keys, examples)
     _check_lkj_keys(blocks, priors)
-    fixed = glm_priors.resolve_keys(predictor, training._core, priors)
-    resolved = [_resolve_block(training, block, priors, fixed) for block in blocks]
+    data_unit = _core.prior_scales(training._core)[0]
+    unit = max(data_unit, _stated_noise(training, priors))
+    fixed = glm_priors.resolve_keys(predictor, training._core, priors, widening=unit / data_unit)
+    resolved = [_resolve_block(training, block, priors, fixed, unit) for block in blocks]
     texts = [*fixed.descriptions, *(text for block in resolved for text in block.descriptions)]
     by_name = dict(
         zip(fixed.names + parameters.component_names(training.groups), texts, strict=True)

@@ -7,6 +7,10 @@
 #include "kernels/math/elementary.h"
 #include "kernels/math/philox.h"
 
+#ifndef __OPENCL_VERSION__
+#include <tgmath.h>
+#endif
+
 typedef struct {
     real first, second;
 } gs_pair;

@@ -58,21 +58,27 @@
 #define GS_KICK_PHASE 3
 #define GS_RECORD_PHASE 4
 
+/* A draw to record. `count` includes it, and `kept` is a vector, or 0. */
+typedef struct {
+    uint32_t chain, slot, batch, starts_batch, kept, count;
+} gs_latent_record;
+
+#define GS_MAX_RECORDS 8
+
 typedef struct {
     uint64_t seed;
     real excesses[GS_MAX_STRETCHES]; /* each direction's stretch, less 1 */
     uint32_t phase, width, size, vectors, rank;
     gs_lane_sums sums, projections; /* both have a term for each task; the second has no results */
-    /* For the record phase. `count` includes this draw, and `kept` is a vector, or 0. */
-    uint32_t chain, slot, batch, starts_batch, kept;
-    real count;
+    uint32_t record_count;
+    gs_latent_record records[GS_MAX_RECORDS];
 } gs_latent_job;
 
 /* One chain's part of everything. */
 typedef struct {
     gs_item_scratch scratch;
     gs_lane lane;
-    uint32_t chain, task;
+    uint32_t chain, task, record;
     uint64_t size, first, end;
     GS_ON_DEVICE real *vectors, *z, *gradients;
     GS_ON_DEVICE const real *reported, *directions;
@@ -221,20 +227,21 @@ GS_INLINE void gs_merge_latent(gs_latent_view v, uint32_t tree, real *products) 
 
 /* Welford's update of the mean and the squares. */
 GS_INLINE void gs_record_phase(gs_latent_view v, const gs_latent_job *job) {
+    gs_latent_record due = job->records[v.record];
     GS_ON_DEVICE real *mean = gs_chain_vector(v, GS_MEAN),
                       *squares = gs_chain_vector(v, GS_SQUARES),
-                      *batch = gs_chain_vector(v, GS_BATCH(job->batch));
-    GS_ON_DEVICE const real *draw = gs_chain_vector(v, GS_POINT(job->slot) + GS_RECORDED);
-    bool is_first = job->count == 1, starts_batch = job->starts_batch;
-    real share = 1 / job->count;
+                      *batch = gs_chain_vector(v, GS_BATCH(due.batch));
+    GS_ON_DEVICE const real *draw = gs_chain_vector(v, GS_POINT(due.slot) + GS_RECORDED);
+    bool is_first = due.count == 1, starts_batch = due.starts_batch;
+    real share = 1 / (real)due.count;
     GS_FOR_COORDINATES(e, v) {
         real value = draw[e], old_mean = is_first ? value : mean[e];
         mean[e] = old_mean + (value - old_mean) * share;
         squares[e] = (is_first ? 0 : squares[e]) + (value - old_mean) * (value - mean[e]);
         batch[e] = (starts_batch ? 0 : batch[e]) + value;
     }
-    if (job->kept)
-        gs_copy_latent(v, job->kept, draw);
+    if (due.kept)
+        gs_copy_latent(v, due.kept, draw);
 }
 
 /* Runs a phase. The sums are in loops that the other phases skip, and never in a branch, because
@@ -276,9 +283,12 @@ GS_INLINE void gs_run_latent_phase(gs_latent_view v, const gs_latent_job *job) {
                              gs_latent_dot(v, vector, v.directions + k * v.size));
 }
 
-/* Narrows a view of all the chains, whose `lane` is the first, to one task of one chain. */
+/* Narrows a view of all the chains, whose `lane` is the first, to one task of one chain. In the
+ * record phase, `index` is that of a record, and otherwise that of the chain. */
 GS_INLINE gs_latent_view gs_view_of_task(gs_latent_view v, const gs_latent_job *job, uint32_t task,
-                                         uint32_t chain) {
+                                         uint32_t index) {
+    uint32_t chain = job->phase == GS_RECORD_PHASE ? job->records[index].chain : index;
+    v.record = index;
     v.lane.first += chain;
     v.chain = chain;
     v.task = task;

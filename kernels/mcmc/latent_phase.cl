@@ -1,5 +1,4 @@
-/* Runs a phase of kernels/mcmc/latent.h. A work-group takes one task of one chain. The record phase
- * is launched for one chain alone. */
+/* Runs a phase of kernels/mcmc/latent.h. A work-group takes one task of one chain. */
 #include "kernels/mcmc/latent.h"
 
 GS_KERNEL void latent_phase(gs_latent_job job, global real *table, global real *vectors,
@@ -9,9 +8,8 @@ GS_KERNEL void latent_phase(gs_latent_job job, global real *table, global real *
     gs_latent_view all = {
         scratch,   gs_lane_of(table, job.width, 0), .vectors = vectors, z, gradients, reported,
         directions};
-    bool records = job.phase == GS_RECORD_PHASE;
     gs_latent_view view = gs_view_of_task(all, &job, get_group_id(0) % job.sums.terms,
-                                          records ? job.chain : get_group_id(0) / job.sums.terms);
-    if (records || *gs_at(view.lane, GS_ACTIVE_ROW) != 0)
+                                          get_group_id(0) / job.sums.terms);
+    if (job.phase == GS_RECORD_PHASE || *gs_at(view.lane, GS_ACTIVE_ROW) != 0)
         gs_run_latent_phase(view, &job);
 }

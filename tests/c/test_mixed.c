@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "check.h"
+#include "infer/mcmc/metric_diagonal.h"
 #include "infer/random.h"
 #include "models/glmm/estimate.h"
 #include "models/glmm/sample/start.h"
@@ -207,6 +208,27 @@ typedef struct {
     double parameters[CHAINS * DRAWS * MAX_DRAW_SIZE], effects[CHAINS * DRAWS * MAX_EFFECTS];
 } mixed_draws;
 
+/* The search for a start takes too many passes for a simulator. Without it, the transport is the
+ * non-centred one. */
+static gs_sampler *start_unfrozen(gs_mixed_posterior *p, gs_sampler_options options,
+                                  gs_latent_output output) {
+    static double centre[MAX_DRAW_SIZE], scales[MAX_DRAW_SIZE];
+    const double direction[MAX_EFFECTS] = {0.6, 0.8};
+    memcpy(centre, p->plain.mode, p->fixed.size * sizeof *centre);
+    for (size_t j = 0; j < p->target.size; j++)
+        scales[j] = 0.01;
+    for (size_t j = p->fixed.size; j < p->target.size; j++)
+        centre[j] = -1;
+    gs_metric metric;
+    REQUIRE(gs_diagonal_metric(&metric, p->target.size, centre, scales, &p->arena, &record));
+    options.latent = &p->density.latent;
+    options.latent->output = output;
+    REQUIRE(gs_stretch_latent(options.latent, 1, direction, &(double){0.8}, &record));
+    gs_sampler *sampler;
+    REQUIRE(gs_sampler_create(&p->target, &metric, &options, &p->arena, &sampler, &record));
+    return sampler;
+}
+
 static void sample(gs_device *device, const mixed_case *c, size_t tune, mixed_draws *draws) {
     mixed_run run;
     set_up(&run, device, c);
@@ -223,11 +245,15 @@ static void sample(gs_device *device, const mixed_case *c, size_t tune, mixed_dr
     double stats[GS_STAT_COUNT * CHAINS * DRAWS];
     *draws = (mixed_draws){0};
     gs_sampler_options options = {CHAINS, tune, DRAWS, 0.8, .draws_out = draws->parameters, stats};
+    gs_latent_output output = {DRAWS, 1, draws->effects};
     gs_sampler *sampler;
-    REQUIRE(gs_start_mixed_sampler(
-        &posterior, options, (gs_latent_output){DRAWS, 1, draws->effects}, &sampler, &record));
+    if (tune)
+        REQUIRE(gs_start_mixed_sampler(&posterior, options, output, &sampler, &record));
+    else
+        sampler = start_unfrozen(&posterior, options, output);
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     CHECK(gs_sampler_recorded(sampler, CHAINS - 1) == DRAWS);
+    CHECK(tune || gs_sampler_divergences(sampler) == 0);
     CHECK(isnormal(draws->parameters[0]) && isnormal(draws->effects[0]));
     gs_mixed_posterior_release(&posterior);
     tear_down(&run);
@@ -240,9 +266,9 @@ static void check_draws_against_cpu(gs_device *device, const mixed_case *c) {
     sample(cpu, c, 0, &a);
     sample(device, c, 0, &b);
     for (size_t i = 0; i < GS_COUNT(a.parameters); i++)
-        CHECK(fabs(a.parameters[i] - b.parameters[i]) < 1e-4);
+        CHECK(fabs(a.parameters[i] - b.parameters[i]) < 1e-8);
     for (size_t i = 0; i < GS_COUNT(a.effects); i++)
-        CHECK(fabs(a.effects[i] - b.effects[i]) < 1e-4);
+        CHECK(fabs(a.effects[i] - b.effects[i]) < 1e-8);
 }
 
 void test_mixed(gs_device *device) {
@@ -268,5 +294,5 @@ void test_mixed(gs_device *device) {
         sample(device, c, 30, &(mixed_draws){0});
     }
     if (device->opencl && device->has_float64)
-        check_draws_against_cpu(device, &cases[0]);
+        check_draws_against_cpu(device, &cases[2]);
 }

@@ -30,7 +30,7 @@ class Probe:
 
     def points(self):
         points = self.rng.normal(0, 0.3, self.shape)
-        points[:, : self.size] /= 3000  # a coefficient's standard error is about 0.001 here
+        points[:, : self.size] /= 3000  # to stay among the means that a link allows
         return points
 
     def joint_density(self, draw, effects):

@@ -284,3 +284,12 @@ def test_a_checkpoint_knows_its_priors(tmp_path):
     assert_array_equal(first.draws, again.draws)
     for prior in ({"sd": Beta(2, 4), "cor(g)": LKJ(2)}, {"sd": Beta(2, 3), "cor(g)": LKJ(3)}):
         assert "prior" in checkpoints.refusal(model, path, prior=prior)
+
+
+def test_studies_that_agree_by_chance_keep_the_uncertainty_of_their_errors():
+    studies = pd.DataFrame({"y": [0.30, 0.31, 0.32], "study": list("abc")})
+    model = gs.GLMM("y ~ 1 + (1 | study)", studies, weights=np.full(3, 0.2**-2), device="cpu")
+    table = model.sample(prior={"sigma": Normal(1, 0.001)}, seed=1, progress=False).summary()
+    assert table.prior["Intercept"].startswith("Normal(0.31, 0.5)")
+    assert table.prior["sd(Intercept|study)"] == "HalfStudentT(3, 0.2)"
+    assert table.sd["Intercept"] > 0.2 / np.sqrt(3)

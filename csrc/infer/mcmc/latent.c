@@ -11,7 +11,7 @@ GS_SIMD_VARIANTS(gs_latent_loops, gs_latent_loops);
 
 enum {
     CPU_TASK_SIZE = 512,
-    RECORD_STEPS = 32, /* tasks that are recorded together, as one chain has little work */
+    RECORD_STEPS = 8, /* tasks that are recorded together, as each has little work */
     DEVICE_TASK_SIZE = 2 * GS_GROUP_SIZE,
     MAX_DEVICE_TASKS = 128,
     MAX_CPU_TASKS = 256,
@@ -73,7 +73,8 @@ static void run_task(const void *context, uint32_t task, uint32_t lane, size_t w
 }
 
 static void record_task(void *context, size_t task, size_t worker) {
-    run_task(context, (uint32_t)task, ((const phase *)context)->job.chain, worker);
+    for (uint32_t k = 0; k < ((const phase *)context)->job.record_count; k++)
+        run_task(context, (uint32_t)task, k, worker);
 }
 
 static gs_status run_job(const gs_latent *latent, const gs_latent_job *job, gs_call *call) {
@@ -100,8 +101,8 @@ static gs_status run_job(const gs_latent *latent, const gs_latent_job *job, gs_c
                                         GS_CL_BUFFER(&ports->gradients),
                                         GS_CL_BUFFER(&ports->reported),
                                         GS_CL_BUFFER(&latent->directions)};
-    return gs_cl_launch(kernel, job->sums.terms * (records ? 1 : latent->chains), arguments,
-                        GS_COUNT(arguments), call);
+    return gs_cl_launch(kernel, job->sums.terms * (records ? job->record_count : latent->chains),
+                        arguments, GS_COUNT(arguments), call);
 }
 
 static gs_status run_phase(const gs_latent *latent, uint32_t number, gs_call *call) {
@@ -198,14 +199,23 @@ gs_status gs_fetch_kept(gs_latent *latent, gs_call *call) {
 
 gs_status gs_record_latent(gs_latent *latent, size_t c, const gs_nuts *chain, size_t number,
                            gs_call *call) {
-    gs_latent_job job = latent->job;
-    job.phase = GS_RECORD_PHASE;
-    job.chain = (uint32_t)c;
-    job.slot = chain->trees[0].proposal.slot;
-    job.count = (double)number + 1;
-    job.batch = (uint32_t)gs_started_batches(latent, number + 1) - 1;
-    job.starts_batch = job.batch == gs_started_batches(latent, number);
-    job.kept = number % latent->output.thin ? 0 : (uint32_t)GS_KEPT(latent->waiting[c]++);
-    GS_TRY(run_job(latent, &job, call));
-    return latent->waiting[c] == latent->max_waiting ? fetch_chain(latent, c, call) : GS_OK;
+    size_t batch = gs_started_batches(latent, number + 1) - 1;
+    size_t kept = number % latent->output.thin ? 0 : GS_KEPT(latent->waiting[c]++);
+    latent->job.records[latent->job.record_count++] =
+        (gs_latent_record){(uint32_t)c,     chain->trees[0].proposal.slot,
+                           (uint32_t)batch, batch == gs_started_batches(latent, number),
+                           (uint32_t)kept,  (uint32_t)number + 1};
+    return latent->job.record_count == GS_MAX_RECORDS ? gs_finish_records(latent, call) : GS_OK;
+}
+
+gs_status gs_finish_records(gs_latent *latent, gs_call *call) {
+    if (!latent->job.record_count)
+        return GS_OK;
+    GS_TRY(run_phase(latent, GS_RECORD_PHASE, call));
+    for (; latent->job.record_count; latent->job.record_count--) {
+        size_t c = latent->job.records[latent->job.record_count - 1].chain;
+        if (latent->waiting[c] == latent->max_waiting)
+            GS_TRY(fetch_chain(latent, c, call));
+    }
+    return GS_OK;
 }

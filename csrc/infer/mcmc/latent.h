@@ -73,9 +73,11 @@ void gs_command_scatter(const gs_latent *latent, size_t c, const gs_nuts *chain,
 /* What chain c's last step sent back. */
 gs_nuts_latent gs_latent_sums(const gs_latent *latent, size_t c);
 
-/* Adds chain c's current draw, which has this number, to the moments, and keeps it if it is due. */
+/* Adds chain c's current draw, which has this number, to the moments, and keeps it if it is due.
+ * The chains of a round share one launch, which gs_finish_records makes before their next step. */
 gs_status gs_record_latent(gs_latent *latent, size_t c, const gs_nuts *chain, size_t number,
                            gs_call *call);
+gs_status gs_finish_records(gs_latent *latent, gs_call *call);
 
 /* Brings every kept draw to the output. */
 gs_status gs_fetch_kept(gs_latent *latent, gs_call *call);
@@ -92,8 +94,8 @@ static inline size_t gs_started_batches(const gs_latent *latent, size_t recorded
 }
 
 typedef struct {
-    /* Runs one task of one chain on the CPU. */
-    void (*run)(const gs_latent_view *all, const gs_latent_job *job, uint32_t task, uint32_t chain);
+    /* Runs one task on the CPU. The arguments are those of gs_view_of_task. */
+    void (*run)(const gs_latent_view *all, const gs_latent_job *job, uint32_t task, uint32_t index);
 } gs_latent_loops;
 
 #endif

@@ -8,8 +8,8 @@ const gs_latent_loops GS_SIMD_SYMBOL(gs_latent_loops) = {NULL};
 #else
 
 static void run(const gs_latent_view *all, const gs_latent_job *job, uint32_t task,
-                uint32_t chain) {
-    gs_run_latent_phase(gs_view_of_task(*all, job, task, chain), job);
+                uint32_t index) {
+    gs_run_latent_phase(gs_view_of_task(*all, job, task, index), job);
 }
 
 const gs_latent_loops GS_SIMD_SYMBOL(gs_latent_loops) = {run};

@@ -67,6 +67,8 @@ gs_fisher_divergence gs_metric_divergence(const gs_metric *metric) {
         double on_axis = metric->divergence_sums[i] / metric->draw_count;
         divergence.total += on_axis;
         divergence.max_per_axis = fmax(divergence.max_per_axis, on_axis);
+        double mean = (metric->gradients.sum[i] + metric->positions.sum[i]) / metric->draw_count;
+        divergence.max_about_mean = fmax(divergence.max_about_mean, on_axis - mean * mean);
     }
     return divergence;
 }

@@ -91,6 +91,7 @@ void gs_metric_observe(gs_metric *metric, const double *position, const double *
 typedef struct {
     double total;
     double max_per_axis;
+    double max_about_mean; /* without the part that a better centre would remove */
 } gs_fisher_divergence;
 
 gs_fisher_divergence gs_metric_divergence(const gs_metric *metric);

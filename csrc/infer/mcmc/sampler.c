@@ -167,11 +167,13 @@ static void choose_method(gs_sampler *s, gs_fisher_divergence divergence) {
 
 /* The latent part makes its U-turn after half an orbit, and outvotes the other coordinates. But an
  * axis with a Fisher divergence of F needs about 1 + F / 2 times as long, so trees are made to
- * last. The first window's divergence is mostly that of the starting points. */
+ * last. The first window's divergence is mostly the error of the first centre, which has just been
+ * corrected. */
 static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence) {
     double worst = divergence.max_per_axis;
-    bool turns = s->stage > 0 && worst < max_divergence_for_latent_turns &&
-                 s->options.latent->job.size >= MIN_LATENT_FOR_TURNS;
+    bool turns =
+        (s->stage > 0 ? worst : divergence.max_about_mean) < max_divergence_for_latent_turns &&
+        s->options.latent->job.size >= MIN_LATENT_FOR_TURNS;
     s->method = turns                              ? GS_QUARTER_TURN
                 : worst < max_divergence_for_split ? GS_SPLIT_TREE
                                                    : GS_LEAPFROG_TREE;
@@ -307,7 +309,7 @@ static size_t collect_wanted(gs_sampler *s) {
 
 static gs_status run_round(gs_sampler *s, gs_call *call) {
     size_t n = s->target.size, count = collect_wanted(s);
-    const gs_latent *latent = s->options.latent;
+    gs_latent *latent = s->options.latent;
     if (count == 0) {
         if (s->stage < GS_WINDOWS)
             GS_TRY(end_window(s, call));
@@ -325,7 +327,7 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
         if (gs_nuts_receive(&s->chains[c], s->values[i], s->whitened + i * n, sums))
             GS_TRY(end_transition(s, c, call));
     }
-    return GS_OK;
+    return latent ? gs_finish_records(latent, call) : GS_OK;
 }
 
 /* For a standard normal the best step size shrinks as the fourth root of the dimension. The latent
