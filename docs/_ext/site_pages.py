@@ -52,6 +52,7 @@ NAVIGATION = {
         "internals/mixed-method",
         "internals/sparse-cholesky",
         "internals/sampler",
+        "internals/mixed-sampler",
         "internals/prior-coordinates",
         "internals/car-method",
         "internals/file-format",
