@@ -1047,7 +1047,7 @@ def start_mixed_sampler(
     core: GLMCore,
     groups: tuple[MixedGroup, ...],
     priors: EncodedGLMPriors,
-    blocks: tuple[EncodedBlock, ...],
+    blocks: tuple[EncodedBlock | None, ...],  # None shares the covariance of the block before
     thin: int,
     /,
     chains: int,

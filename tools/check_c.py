@@ -104,7 +104,7 @@ def sanitize() -> None:
     run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     run(
-        [program, "--opencl", "arrays", "linalg", "families", "blocks", "mixed", "car"],
+        [program, "--opencl", "arrays", "linalg", "families", "blocks", "mixed", "draws", "car"],
         ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
     _sanitize_from_python(core)
@@ -127,6 +127,7 @@ def kernels() -> None:
         "logistic-families-terms-rows-absorbed": {},
     }
     if not IS_QUICK:
+        runs["draws"] = {}
         runs["logistic-terms-absorbed"] = {"GPUSTAT_TEST_NO_FLOAT64": "1"}
 
     def simulate(name: str, switches: dict[str, str]) -> None:

@@ -19,6 +19,9 @@ static bool read_block_priors(PyObject *blocks, const gs_py_group_list *groups, 
     if (!gs_py_read_covariance_priors(blocks, count, sizes, arena, &priors))
         return false;
     input->block_priors = priors;
+    for (size_t g = 0; g < groups->count; priors += groups->groups[g++].block_count)
+        if (gs_is_copy(priors))
+            return PyErr_Format(PyExc_ValueError, "a group's first block needs priors");
     return true;
 }
 
@@ -36,8 +39,8 @@ static bool allocate_kept(gs_py_sampler *self, const gs_py_group_list *groups, s
 static size_t theta_size(const gs_py_group_list *groups, const gs_covariance_prior *priors) {
     size_t size = 0;
     for (const gs_group_input *g = groups->groups; g < groups->groups + groups->count; g++)
-        for (size_t k = 0; k < g->block_count; k++)
-            size += gs_covariance_parameter_count(priors++);
+        for (size_t k = 0; k < g->block_count; k++, priors++)
+            size += gs_is_copy(priors) ? 0 : gs_covariance_parameter_count(priors);
     return size;
 }
 

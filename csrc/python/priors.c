@@ -118,8 +118,10 @@ bool gs_py_read_covariance_priors(PyObject *tuple, size_t count, const size_t *s
         return false;
     *priors = allocate(arena, count, sizeof **priors);
     for (size_t b = 0; *priors && b < count; b++)
-        if (!read_block(PyTuple_GetItem(tuple, (Py_ssize_t)b), arena, &(*priors)[b]) ||
-            !require((*priors)[b].size == sizes[b], "a block's priors are not of its size"))
+        if (b > 0 && sizes[b] == sizes[b - 1] && PyTuple_GetItem(tuple, (Py_ssize_t)b) == Py_None)
+            (*priors)[b].size = sizes[b];
+        else if (!read_block(PyTuple_GetItem(tuple, (Py_ssize_t)b), arena, &(*priors)[b]) ||
+                 !require((*priors)[b].size == sizes[b], "a block's priors are not of its size"))
             return false;
     return *priors != NULL;
 }

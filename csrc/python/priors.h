@@ -12,7 +12,8 @@
 bool gs_py_read_glm_priors(const gs_glm *model, PyObject *tuple, gs_arena *arena,
                            gs_glm_priors *priors);
 
-/* Reads a tuple of EncodedBlocks, which must have these sizes. */
+/* Reads a tuple of EncodedBlocks, which must have these sizes. None stands for a copy of the block
+ * before, and gets no sds. */
 bool gs_py_read_covariance_priors(PyObject *tuple, size_t count, const size_t *sizes,
                                   gs_arena *arena, gs_covariance_prior **priors);
 

@@ -14,8 +14,7 @@ from gpustat._glm.priors import PriorArgument
 from gpustat._glm.types import FloatArray
 from gpustat._glmm import effect_draws, identification, parameters, priors
 from gpustat._glmm.effect_draws import EffectDraws
-from gpustat._glmm.estimation import core_group
-from gpustat._glmm.groups import Group
+from gpustat._glmm.joining import Layout
 from gpustat._glmm.posterior import GLMMPosterior
 from gpustat._glmm.training import Training
 
@@ -36,16 +35,10 @@ def _identity(model: Training, resolved: priors.Resolved, thin: int) -> dict[str
     }
 
 
-def _by_level(values: FloatArray, group: Group, first: int) -> FloatArray:
-    """View a group's part of the last axis, which the core has column by column."""
-    own = values[..., first : first + group.effect_count]
-    return own.reshape(*values.shape[:-1], len(group.column_names), -1).swapaxes(-1, -2)
-
-
 def _effects(
     model: Training, sampler: _core.Sampler, kept: FloatArray, thin: int, draws: int
 ) -> list[EffectDraws]:
-    moments, firsts = sampler.effects()
+    layout, (moments, firsts) = Layout(model), sampler.effects()
     batch_sums = moments[:, 2:]
     if draws < effect_draws.BATCHES:  # the core leaves out the empty batches
         batch_sums = np.zeros((len(kept), effect_draws.BATCHES, kept.shape[2]))
@@ -53,28 +46,33 @@ def _effects(
     arrays = moments[:, 0], moments[:, 1], batch_sums, kept
     return [
         EffectDraws(mean, squares, sums, own_kept, thin)
-        for group, first in zip(model.groups, firsts, strict=True)
-        for mean, squares, sums, own_kept in [[_by_level(a, group, first) for a in arrays]]
+        for k in range(len(model.groups))
+        for mean, squares, sums, own_kept in [
+            [layout.by_level(a, k, firsts.tolist()) for a in arrays]
+        ]
     ]
 
 
 def _arrange(model: Training, draws: FloatArray) -> FloatArray:
     """Put the core's draws, whose components come last, in the order of the names."""
     names = [parameters.block_names(g, block) for g in model.groups for block in g.block_slices]
-    widths = [len(part) for block in names for part in block]
+    order = [block for block in Layout(model).core_blocks() if block is not None]
+    widths = [len(part) for block in order for part in names[block]]
     fixed, *parts = np.split(draws, draws.shape[2] - np.cumsum(widths[::-1])[::-1], axis=2)
-    return parameters.arrange(model, fixed, zip(parts[::2], parts[1::2], strict=True))
+    components = dict(zip(order, zip(parts[::2], parts[1::2], strict=True), strict=True))
+    return parameters.arrange(model, fixed, (components[block] for block in sorted(order)))
 
 
 def start(
     model: Training, resolved: priors.Resolved, settings: runs.Settings, seed: int, thin: int
 ) -> tuple[_core.Sampler, FloatArray, str]:
     """Return a new sampler, the array of the effects that it keeps, and the spec of its device."""
+    layout, blocks = Layout(model), resolved.encoded_blocks
     sampler, status, kept, device_spec = _core.start_mixed_sampler(
         model._core,
-        tuple(map(core_group, model.groups, model.group_rows)),
+        layout.core_groups(),
         resolved.fixed.encoded,
-        resolved.encoded_blocks,
+        tuple(None if block is None else blocks[block] for block in layout.core_blocks()),
         thin,
         **settings.core_arguments(seed),
     )

@@ -49,6 +49,7 @@ void test_terms(gs_device *device);
 void test_new_rows(gs_device *device);
 void test_absorbed(gs_device *device);
 void test_mixed(gs_device *device);
+void test_mixed_draws(gs_device *device);
 void test_car(gs_device *device);
 
 #endif

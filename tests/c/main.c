@@ -2,7 +2,7 @@
  *
  * By default it tests the CPU core. With --opencl it runs the subjects' kernels on each OpenCL
  * device instead, on inputs that are small enough for a simulator. The subjects are arrays, linalg,
- * logistic, families, blocks, terms, rows, absorbed, mixed and car.
+ * logistic, families, blocks, terms, rows, absorbed, mixed, draws and car.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,6 +58,8 @@ static void test_device(gs_device *device, char **subjects) {
         test_absorbed(device);
     if (is_wanted("mixed", subjects))
         test_mixed(device);
+    if (is_wanted("draws", subjects))
+        test_mixed_draws(device);
     if (is_wanted("car", subjects))
         test_car(device);
     CHECK(device->bytes_in_use == 0);

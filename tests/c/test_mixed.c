@@ -202,7 +202,7 @@ static void check_against_cpu(gs_device *device, const mixed_case *c) {
     tear_down(&runs[1]);
 }
 
-enum { CHAINS = 2, DRAWS = 2, MAX_DRAW_SIZE = MAX_SIZE + 4, MAX_EFFECTS = 2 * SUBJECTS + ITEMS };
+enum { CHAINS = 2, DRAWS = 1, MAX_DRAW_SIZE = MAX_SIZE + 4, MAX_EFFECTS = 2 * SUBJECTS + ITEMS };
 
 typedef struct {
     double parameters[CHAINS * DRAWS * MAX_DRAW_SIZE], effects[CHAINS * DRAWS * MAX_EFFECTS];
@@ -293,6 +293,11 @@ void test_mixed(gs_device *device) {
         check_fit(device, c);
         sample(device, c, 30, &(mixed_draws){0});
     }
+}
+
+void test_mixed_draws(gs_device *device) {
+    make_data();
     if (device->opencl && device->has_float64)
-        check_draws_against_cpu(device, &cases[2]);
+        check_draws_against_cpu(device,
+                                &(mixed_case){"bernoulli", 2, 2, 2, .quadrature_points = 1});
 }

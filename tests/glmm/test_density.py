@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from gpustat._glm import runs
-from gpustat._glmm import parameters, priors, sampling
+from gpustat._glmm import joining, parameters, priors, sampling
 from tests.support.glm import ALL_ROW_DATA
 from tests.support.mixed_cases import MIXED_KINDS, OTHER_LINKS, TERMS, Case
 
@@ -40,8 +40,8 @@ class Probe:
         dense, total = self.dense, 0.0
         coefficients, aux = np.split(draw[: len(self.model.names)], [dense.X.shape[1]])
         eta = dense.X @ coefficients + dense.offset
-        for group, rows, first in zip(self.model.groups, dense.groups, self.firsts, strict=True):
-            own = sampling._by_level(effects, group, first)
+        for k, (group, rows) in enumerate(zip(self.model.groups, dense.groups, strict=True)):
+            own = joining.Layout(self.model).by_level(effects, k, self.firsts)
             eta += (own[rows.codes] * rows.columns).sum(axis=1)
             for block in group.block_slices:
                 sd_names, pair_names = parameters.block_names(group, block)
@@ -63,10 +63,10 @@ class Probe:
         assert np.isfinite(excesses).all()
         assert_allclose(*excesses, rtol=0, atol=1e-7)
 
-    def check_gradient(self, step=1e-5):
+    def check_gradient(self):
         points = self.points()
         gradients = np.hstack(self.sampler.density(points)[1:3])
-        for part in (slice(self.size), slice(self.size, None)):
+        for part, step in ((slice(self.size), 1e-5), (slice(self.size, None), 1e-3)):
             direction = np.zeros(self.shape)
             direction[:, part] = self.rng.normal(size=self.shape)[:, part]
             direction /= np.linalg.norm(direction, axis=1, keepdims=True)
@@ -125,3 +125,22 @@ def test_a_group_of_many_columns(device, columns, is_on_cpu):
     case.bars, case.blocks = "(0 + C(k) | a)", {"a": ["0 + C(k)"]}
     case.table["k"] = np.arange(case.rows) % columns
     assert check(case, device).device_spec == ("cpu" if is_on_cpu else device.spec)
+
+
+def few_levels(kind, **options):
+    """Two small crossed groups, which come after a larger one."""
+    case = Case(kind, "intercept", **options)
+    case.bars = "(1 | a) + (x1 | f) + (x2 || h)"
+    case.blocks = {"a": ["1"], "f": ["x1"], "h": ["1", "0 + x2"]}
+    return case
+
+
+@pytest.mark.parametrize("kind", ["gaussian-identity", "poisson-log"])
+def test_small_crossed_groups_are_joined(device, kind):
+    assert len(check(few_levels(kind, row_data=ALL_ROW_DATA), device).firsts) == 2
+
+
+def test_a_group_is_not_joined_if_a_level_has_no_slope():
+    case = few_levels("gaussian-identity")
+    case.table.loc[case.table.f == "p", "x1"] = 0.5
+    assert len(check(case, "cpu").firsts) == 3

@@ -312,3 +312,15 @@ def test_many_levels(count):
     posterior = sample(model, {"Intercept": COEF, "sd": SD, "sigma": SD}, 1000)
     for k, parameter in enumerate(posterior.names):
         assert_quantiles(column(posterior, parameter), grid.quantiles(k), parameter)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_two_groups_of_three_levels_that_are_nearly_confounded_mix_well(seed):
+    rng = np.random.default_rng(0)
+    species, island = np.repeat([[0, 0, 0, 1, 2], [0, 1, 2, 0, 1]], [45, 55, 50, 120, 70], axis=1)
+    x = rng.normal(200 + 12 * species, 6)
+    y = rng.normal(20 * x + np.array([-300, 700, -400])[species], 300)
+    data = pd.DataFrame({"y": y, "x": x, "species": species, "island": island})
+    model = gs.GLMM("y ~ x + (1 | species) + (1 | island)", data, device="cpu")
+    posterior = model.sample(seed=seed, progress=False)  # a warning would be an error
+    assert posterior.summary()[["ess_bulk", "ess_tail"]].min(axis=None) > 1000

@@ -87,13 +87,28 @@ static gs_status force_by_cutpoints(gs_freezer *f, gs_mixed_point point, size_t 
     return GS_OK;
 }
 
+/* A level's couplings act together, so each of its effects is given the largest response among
+ * them. */
+static void share_by_level(const gs_effects *effects, double *z) {
+    for (const gs_effect_group *g = effects->groups; g < effects->groups + effects->group_count;
+         g++)
+        for (size_t level = 0; level < g->levels; level++) {
+            double largest = 0;
+            for (size_t a = 0; a < g->size; a++)
+                largest = fmax(largest, fabs(z[gs_effect_at(g, level, a)]));
+            for (size_t a = 0; a < g->size; a++)
+                z[gs_effect_at(g, level, a)] = largest;
+        }
+}
+
 /* Keeps a parameter's couplings to the effects that respond most in z. Their number is bounded by
  * that of the effects that share a row with it, so a large factor's couplings stay sparse. */
 static gs_status keep_couplings(gs_freezer *f, size_t lane, size_t parameter, double curvature,
                                 gs_call *call) {
     const gs_responder *r = &f->responder;
     gs_transport *t = &f->density->transport;
-    const double *z = r->solution + lane * r->count;
+    double *z = r->solution + lane * r->count;
+    share_by_level(t->effects, z);
     size_t budget = SPARE_COUPLINGS, kept = SIZE_MAX;
     for (size_t e = 0; e < r->count; e++)
         budget += r->forcing[e * r->width + lane] != 0 ? 4 : 0;
@@ -102,11 +117,11 @@ static gs_status keep_couplings(gs_freezer *f, size_t lane, size_t parameter, do
         threshold *= 2;
         kept = 0;
         for (size_t e = 0; e < r->count; e++)
-            kept += fabs(z[e]) > threshold;
+            kept += z[e] > threshold;
     }
     GS_TRY(gs_grow_couplings(t, kept, call));
     for (size_t e = 0; e < r->count; e++)
-        if (fabs(z[e]) > threshold)
+        if (z[e] > threshold)
             t->couplings[t->coupling_count++] =
                 (gs_coupling){(uint32_t)e, (uint32_t)(t->upstream_row + parameter),
                               -r->scores[e * r->width + lane]};

@@ -20,6 +20,7 @@ typedef struct {
     size_t corner; /* the place of its first entry, in an array laid out by `square` */
     size_t step;   /* between its rows there */
     size_t levels;
+    size_t copies; /* consecutive blocks of the group that have this covariance */
 } gs_root_block;
 
 typedef struct {
@@ -33,6 +34,12 @@ typedef struct {
     gs_sd_warp *warps; /* for each parameter */
     double *unwarped;  /* scratch */
 } gs_group_roots;
+
+/* A block whose prior has no sds is a *copy*: it shares the covariance of the block before, which
+ * is of the same size and in the same group. */
+static inline bool gs_is_copy(const gs_covariance_prior *prior) {
+    return !prior->sds;
+}
 
 /* `priors` has one for each block, and must outlive the struct. */
 gs_status gs_group_roots_init(gs_group_roots *roots, const gs_effects *effects,

@@ -1,0 +1,120 @@
+"""Joining a mixed model's smallest groups into one, so that the sampler moves them together.
+
+The sampler takes crossed groups to be independent, but for a fixed correction. That fails if they
+have only a few levels, as their sds then range widely. So the core is given one group in their
+place. It has a single level, and a column for each of their effects.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpustat._glm.types import BoolArray, FloatArray
+from gpustat._glmm.estimation import core_group
+from gpustat._glmm.groups import Group, GroupRows
+from gpustat._glmm.training import Training
+
+if TYPE_CHECKING:
+    from gpustat._core import MixedGroup
+
+_MAX_EFFECTS = 16  # the most columns that a group can have on an OpenCL device
+_MAX_ROWS = 50_000  # each joined effect adds to every row's work
+_RANK_TOLERANCE = 1e-8
+
+
+def _has_full_rank(group: Group, rows: GroupRows, active: BoolArray) -> bool:
+    """Say whether each level's own rows tell its effects apart, as the core needs of a block."""
+    matrix = rows.matrix()
+    for level, block in itertools.product(range(len(group.levels)), group.block_slices):
+        own = matrix[active & (rows.codes == level), block]
+        sizes = np.abs(own).max(axis=0)
+        if not (np.isfinite(sizes) & (sizes > 0)).all():
+            return False
+        if np.linalg.matrix_rank(own / sizes, _RANK_TOLERANCE * len(own) ** 0.5) < len(sizes):
+            return False
+    return True
+
+
+def _are_crossed(first: GroupRows, second: GroupRows, active: BoolArray) -> bool:
+    cells = np.unique(first.codes[active] * second.level_count + second.codes[active])
+    return len(cells) > max(first.level_count, second.level_count)
+
+
+def _choose(model: Training) -> list[int]:
+    """Take groups from the smallest up, as long as they fit."""
+    sizes = [group.effect_count for group in model.groups]
+    if len(sizes) < 2 or sum(sorted(sizes)[:2]) > _MAX_EFFECTS or model.nobs > _MAX_ROWS:
+        return []
+    active, rows, room = model._rows_with_weight(), model.group_rows, _MAX_EFFECTS
+    chosen = []
+    for k in sorted(range(len(sizes)), key=sizes.__getitem__):
+        if sizes[k] <= room and _has_full_rank(model.groups[k], rows[k], active):
+            chosen.append(k)
+            room -= sizes[k]
+    pairs = itertools.combinations(chosen, 2)
+    return chosen if any(_are_crossed(rows[j], rows[k], active) for j, k in pairs) else []
+
+
+class Layout:
+    """How the core sees a model's groups: any joined ones first, and then the others."""
+
+    def __init__(self, model: Training) -> None:
+        self._model = model
+        self._joined = _choose(model)
+        self._others = [k for k in range(len(model.groups)) if k not in self._joined]
+        # The joined group's blocks, as each one's group, level and columns.
+        self._blocks = [
+            (k, level, block)
+            for k in self._joined
+            for block in model.groups[k].block_slices
+            for level in range(len(model.groups[k].levels))
+        ]
+        self._columns = [
+            (k, level, j)
+            for k, level, block in self._blocks
+            for j in range(block.start, block.stop)
+        ]
+
+    def core_groups(self) -> tuple[MixedGroup, ...]:
+        """Describe the groups as the core reads them."""
+        groups, rows = self._model.groups, self._model.group_rows
+        others = [core_group(groups[k], rows[k]) for k in self._others]
+        if not self._joined:
+            return tuple(others)
+        matrices = {k: rows[k].matrix() for k in self._joined}
+        joined: MixedGroup = {
+            "name": " and ".join(groups[k].name for k in self._joined),
+            "codes": np.zeros_like(rows[0].codes),
+            "levels": 1,
+            "columns": tuple(
+                np.where(rows[k].codes == level, matrices[k][:, j], 0.0)
+                for k, level, j in self._columns
+            ),
+            "column_names": tuple(groups[k].column_names[j] for k, _, j in self._columns),
+            "blocks": tuple(block.stop - block.start for _, _, block in self._blocks),
+        }
+        return joined, *others
+
+    def core_blocks(self) -> list[int | None]:
+        """Give the number of each of the core's blocks among the model's, or None for a copy."""
+        groups = self._model.groups
+        starts = [(k, block.start) for k, g in enumerate(groups) for block in g.block_slices]
+        joined = [None if level else starts.index((k, b.start)) for k, level, b in self._blocks]
+        return [*joined, *(at for at, (k, _) in enumerate(starts) if k in self._others)]
+
+    def by_level(self, values: FloatArray, k: int, firsts: list[int]) -> FloatArray:
+        """Arrange group k's part of the last axis as levels by columns.
+
+        `firsts` has the place of each of the core's groups, which it holds column by column.
+        """
+        group = self._model.groups[k]
+        levels, columns = range(len(group.levels)), range(len(group.column_names))
+        if k in self._joined:
+            places = [[self._columns.index((k, level, j)) for j in columns] for level in levels]
+            return values[..., firsts[0] + np.array(places)]
+        first = firsts[bool(self._joined) + self._others.index(k)]
+        own = values[..., first : first + group.effect_count]
+        return own.reshape(*values.shape[:-1], len(columns), -1).swapaxes(-1, -2)
