@@ -35,9 +35,11 @@ def test_host_memory_is_independent_of_the_draws_past_the_budget(tmp_path):
             print(peak, posterior.random_effect_draws("g").nbytes)
             del posterior
     """
-    peaks, kept = np.array(run_python(script).split(), int).reshape(4, 2).T
+    # With a fixed threshold, glibc returns each freed array to the system.
+    output = run_python(script, MALLOC_MMAP_THRESHOLD_="65536", NUMPY_MADVISE_HUGEPAGE="0")
+    peaks, kept = np.array(output.split(), int).reshape(4, 2).T
     assert ((budget / 2 < kept) & (kept <= budget)).all()
-    assert peaks[3] - peaks[1] < 2 * budget  # the allocator may hold on to a freed array or two
+    assert peaks[3] - peaks[1] < 2 * budget
     assert (tmp_path / "1000").stat().st_size < 1.2 * (tmp_path / "50").stat().st_size
 
 
