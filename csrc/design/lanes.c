@@ -130,8 +130,10 @@ static void run_task(void *context, size_t task, size_t worker) {
 
 gs_status gs_run_lanes(const gs_lanes *lanes, size_t tasks, size_t cost, gs_lane_task *run,
                        const void *context, gs_call *call) {
-    return gs_parallel_steps(tasks, cost * lanes->width < MIN_SHARED_VALUES ? tasks : 1, run_task,
-                             &(lane_job){lanes, run, context}, call);
+    lane_job job = {lanes, run, context};
+    if (cost * lanes->width < MIN_SHARED_VALUES)
+        return gs_parallel_steps(tasks, tasks, run_task, &job, call);
+    return gs_parallel_from_ends(tasks, run_task, &job, call);
 }
 
 void gs_release_product(gs_lane_product *product) {

@@ -18,7 +18,9 @@ typedef struct {
     gs_task *task;
     void *context;
     size_t count;
-    atomic_size_t next;
+    bool has_two_ends;
+    atomic_size_t next, from_back;
+    size_t from_front;
 } job;
 
 static struct {
@@ -52,6 +54,8 @@ static bool run_next(job *work, size_t worker) {
     size_t task = work->next++;
     if (task >= work->count)
         return false;
+    if (work->has_two_ends)
+        task = worker ? work->count - ++work->from_back : work->from_front++;
     work->task(work->context, task, worker);
     return true;
 }
@@ -93,18 +97,25 @@ static void withdraw(void) {
     pool.is_busy = false;
 }
 
-gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call) {
-    job work = {task, context, count, 0};
-    bool uses_pool = count > 1 && pool.size > 1 && !atomic_exchange(&pool.is_busy, true);
+static gs_status run_job(job *work, gs_call *call) {
+    bool uses_pool = work->count > 1 && pool.size > 1 && !atomic_exchange(&pool.is_busy, true);
     if (uses_pool)
-        post(&work);
+        post(work);
     gs_status status = GS_OK;
-    while (status == GS_OK && run_next(&work, 0))
+    while (status == GS_OK && run_next(work, 0))
         status = gs_poll(call);
-    work.next = count;
+    work->next = work->count;
     if (uses_pool)
         withdraw();
     return status;
+}
+
+gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call) {
+    return run_job(&(job){task, context, .count = count}, call);
+}
+
+gs_status gs_parallel_from_ends(size_t count, gs_task *task, void *context, gs_call *call) {
+    return run_job(&(job){task, context, count, .has_two_ends = true}, call);
 }
 
 typedef struct {

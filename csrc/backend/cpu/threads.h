@@ -25,6 +25,10 @@ typedef void gs_task(void *context, size_t task, size_t worker);
  */
 gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call);
 
+/* The calling thread takes tasks from the first on, and the others from the last back. With few
+ * threads, each then finds in its own cache what it wrote in the call before. */
+gs_status gs_parallel_from_ends(size_t count, gs_task *task, void *context, gs_call *call);
+
 /* Like gs_parallel, for many short steps. Each task runs `steps_per_task` consecutive steps. */
 typedef void gs_step(void *context, size_t step, size_t worker);
 gs_status gs_parallel_steps(size_t count, size_t steps_per_task, gs_step *step, void *context,

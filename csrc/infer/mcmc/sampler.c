@@ -171,6 +171,7 @@ static void choose_method(gs_sampler *s, gs_fisher_divergence divergence) {
  * corrected. */
 static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence) {
     double worst = divergence.max_per_axis;
+    bool has_turned = s->method == GS_QUARTER_TURN;
     bool turns =
         (s->stage > 0 ? worst : divergence.max_about_mean) < max_divergence_for_latent_turns &&
         s->options.latent->job.size >= MIN_LATENT_FOR_TURNS;
@@ -180,7 +181,7 @@ static void choose_latent_method(gs_sampler *s, gs_fisher_divergence divergence)
     s->min_time = s->stage > 0 ? 2 * gs_quarter_orbit * fmin(1 + worst / 2, max_half_orbits) : 0;
     double log_max = turns ? log(max_split_step) : fmin(s->tuner.log_max, log(max_latent_step));
     s->tuner = gs_step_tuner_start(s->tuner.log_average, log_max);
-    if (turns && s->stage == GS_WINDOWS - 1 && s->options.may_end_warmup_early)
+    if (turns && (has_turned || s->stage == GS_WINDOWS - 1) && s->options.may_end_warmup_early)
         skip_windows(s);
 }
 

@@ -111,7 +111,8 @@ static gs_status launch(const gs_sampled_rows *rows, uint32_t kind, size_t tasks
 
 gs_status gs_pass_rows(const gs_sampled_rows *rows, uint32_t kind, gs_call *call) {
     size_t tasks = (size_t)rows->job.sums.terms * (rows->job.width / GS_LANE_QUAD);
-    GS_TRY(rows->store.device->opencl ? launch(rows, kind, tasks, call)
-                                      : gs_parallel(tasks, run_task, &(pass){rows, kind}, call));
+    GS_TRY(rows->store.device->opencl
+               ? launch(rows, kind, tasks, call)
+               : gs_parallel_from_ends(tasks, run_task, &(pass){rows, kind}, call));
     return gs_apply_product(&rows->sum_by_level, call);
 }
