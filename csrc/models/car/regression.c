@@ -97,13 +97,15 @@ static double gram_entry(const normal_equations *s, size_t i, size_t j) {
 
 static gs_car_fit solve_system(const normal_equations *s, gs_call *call) {
     size_t n = s->n;
+    double *min_pivots = s->inverse_root; /* a task cannot report that an allocation failed */
     for (size_t i = 0; i < n; i++) {
         for (size_t j = 0; j <= i; j++)
             s->factor[i * n + j] = gram_entry(s, i, j);
         s->diagonal[i] = s->factor[i * n + i];
+        min_pivots[i] = MIN_PIVOT * fabs(s->diagonal[i]);
         s->solution[i] = gram_entry(s, i, n);
     }
-    gs_cholesky(s->factor, n, MIN_PIVOT, call);
+    gs_cholesky_above(s->factor, n, min_pivots, call);
     gs_cholesky_solve(s->factor, n, s->solution);
     gs_car_fit fit = {.squares = gram_entry(s, n, n)};
     for (size_t i = 0; i < n; i++) {
