@@ -367,7 +367,6 @@ class CARFacts(TypedDict):
     is_aliased: NDArray[np.bool_]  # for each column of X
     is_null_direction: NDArray[np.bool_]  # for each column of X
     batch_size: int  # how many proposed draws the device evaluates in one pass
-    nullities: NDArray[np.int64]  # for each axis, the dimension of its matrix's null space
     # The rest are 0 in the eigenbasis, and the last two until `envelope` has been called.
     factor_cost: tuple[float, float]  # as car_factor_cost gives
     density_error: float  # of the interpolated log density, at the last fresh points

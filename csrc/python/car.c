@@ -95,20 +95,16 @@ static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     }
     const gs_factor_cost cost =
         model->sparse ? gs_cost_of(model->sparse->precision.symbolic) : (gs_factor_cost){0};
-    int64_t nullities[GS_CAR_MAX_AXES];
-    for (size_t i = 0; i < model->axes; i++)
-        nullities[i] = (int64_t)model->nullities[i];
     const gs_car_interpolant *interpolant = &((gs_py_car *)self)->interpolant;
-    return Py_BuildValue(
-        "{s(dd)sNsdsnsNsNsNsNsNsNsn}", "factor_cost", (double)cost.factor_entries, cost.factor_work,
-        "nullities", copy_of(nullities, GS_INT64, (gs_shape){1, {model->axes}}), "density_error",
-        interpolant->error, "exact_values", (Py_ssize_t)interpolant->anchors.count, "shape",
-        copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
-        copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "prior_scale",
-        copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unidentified",
-        copy_of(model->is_unidentified, GS_BOOL, (gs_shape){1, {model->cells}}), "is_aliased",
-        is_aliased, "is_null_direction", is_null_direction, "batch_size",
-        (Py_ssize_t)gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
+    return Py_BuildValue("{s(dd)sdsnsNsNsNsNsNsNsn}", "factor_cost", (double)cost.factor_entries,
+                         cost.factor_work, "density_error", interpolant->error, "exact_values",
+                         (Py_ssize_t)interpolant->anchors.count, "shape",
+                         copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
+                         copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "prior_scale",
+                         copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unidentified",
+                         copy_of(model->is_unidentified, GS_BOOL, (gs_shape){1, {model->cells}}),
+                         "is_aliased", is_aliased, "is_null_direction", is_null_direction,
+                         "batch_size", (Py_ssize_t)gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
 }
 
 static PyObject *spectrum(PyObject *self, PyObject *arguments) {

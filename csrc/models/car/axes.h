@@ -19,6 +19,10 @@ typedef enum {
     GS_CAR_DEFINITE
 } gs_car_structure_kind;
 
+static inline bool gs_car_is_walk(gs_car_structure_kind kind) {
+    return kind == GS_CAR_RW1 || kind == GS_CAR_RW2;
+}
+
 static inline bool gs_car_has_links(gs_car_structure_kind kind) {
     return kind == GS_CAR_GRAPH || kind == GS_CAR_DEFINITE;
 }

@@ -44,7 +44,7 @@ static void tabulate_draw(void *context, size_t row, size_t worker) {
     const gs_car *model = t->job->model;
     const gs_car_design *design = &model->design;
     size_t draw = t->first + row, rank = design->rank;
-    const gs_car_point point = gs_car_point_of_draw(model, t->job->draws, draw);
+    const gs_car_point point = gs_car_point_of_draw(model, t->job->draws->log_tau, draw);
     gs_car_tabulate(model, &point, false, t->table + row, t->count);
     t->table[GS_CAR_NOISE_SD * t->count + row] = exp(-point.log_tau[0] / 2);
     t->table[GS_CAR_DRAW_WEIGHT * t->count + row] = 1 / (double)(draw + 1);

@@ -86,9 +86,7 @@ void gs_car_leave_one_out(gs_workspace *w, const gs_car *model, const double *lo
                           double *scores, double *precisions) {
     gs_car_solver solver = model->sparse ? gs_car_new_solver(w, model) : (gs_car_solver){0};
     for (size_t row = 0; gs_workspace_ok(w) && row < count; row++) {
-        gs_car_point point = {{0}};
-        for (size_t i = 0; i <= model->field_taus; i++)
-            point.log_tau[i] = log_tau[row * (1 + model->field_taus) + i] + model->log_unit[i];
+        const gs_car_point point = gs_car_point_of_draw(model, log_tau, row);
         gs_workspace inner = gs_begin_inner(w);
         if (model->sparse)
             with_sparse_factor(&inner, &solver, &point, scores + row * model->cells,

@@ -51,8 +51,7 @@ static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
 /* Returns the first axis that is the same walk as axis i, and so can lend it its eigenvectors. */
 static size_t find_twin(const gs_car_data *data, size_t i) {
     const gs_car_structure *all = data->structures;
-    bool is_walk = all[i].kind == GS_CAR_RW1 || all[i].kind == GS_CAR_RW2;
-    for (size_t twin = 0; is_walk && twin < i; twin++)
+    for (size_t twin = 0; gs_car_is_walk(all[i].kind) && twin < i; twin++)
         if (all[twin].kind == all[i].kind && all[twin].length == all[i].length)
             return twin;
     return i;
@@ -69,8 +68,6 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
         *axis = twin < i ? model->axis[twin] : gs_car_decompose(w, structure);
         gs_car_retain(w, model, axis->vectors);
         axis->values = gs_car_copy_host(w, model, axis->values, structure->length, sizeof(double));
-        model->nullities[i] =
-            gs_workspace_ok(w) ? gs_car_nullity(axis->values, structure->length) : 0;
         for (size_t k = 0; gs_workspace_ok(w) && k < structure->length; k++)
             mean_eigenvalues[structure->tau_index] += axis->values[k] / (double)structure->length;
     }

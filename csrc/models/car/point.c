@@ -17,10 +17,10 @@ static double max_log_field_tau(const gs_car *model, const gs_car_point *point) 
     return largest;
 }
 
-gs_car_point gs_car_point_of_draw(const gs_car *model, const gs_car_draws *draws, size_t draw) {
+gs_car_point gs_car_point_of_draw(const gs_car *model, const double *log_tau, size_t draw) {
     gs_car_point point = {{0}};
     for (size_t i = 0; i <= model->field_taus; i++)
-        point.log_tau[i] = draws->log_tau[draw * (1 + model->field_taus) + i] + model->log_unit[i];
+        point.log_tau[i] = log_tau[draw * (1 + model->field_taus) + i] + model->log_unit[i];
     return point;
 }
 

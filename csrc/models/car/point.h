@@ -25,7 +25,8 @@ typedef enum {
     GS_CAR_FITTED /* phi + X beta */
 } gs_car_surface;
 
-gs_car_point gs_car_point_of_draw(const gs_car *model, const gs_car_draws *draws, size_t draw);
+/* Converts a row of a table of log precisions, which is in the user's units. */
+gs_car_point gs_car_point_of_draw(const gs_car *model, const double *log_tau, size_t draw);
 
 /* The log of the common factor that the passes leave out of each e. See kernels/math/car.h. */
 double gs_car_log_factor(const gs_car *model, const gs_car_point *point);

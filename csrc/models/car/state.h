@@ -90,7 +90,6 @@ typedef struct {
     gs_workspace memory; /* owns every array of the model */
     gs_car_axis axis[GS_CAR_MAX_AXES];
     size_t axes, cells, field_taus, x_columns;
-    size_t nullities[GS_CAR_MAX_AXES]; /* of each axis's Q */
     bool is_leroux;
     double y_unit;                          /* the power of two that y is divided by */
     double log_unit[GS_CAR_MAX_PRECISIONS]; /* internal log tau minus the user's log tau */

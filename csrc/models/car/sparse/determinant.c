@@ -3,8 +3,8 @@
 
 #include <math.h>
 
+#include "backend/cpu/ranges.h"
 #include "linalg/sparse/components.h"
-#include "models/car/sparse/ranges.h"
 
 size_t gs_car_factored_axis(const gs_car_data *data) {
     size_t chosen = SIZE_MAX;
@@ -125,25 +125,25 @@ static void add_derivative(const evaluation *e, size_t mode, double derivative, 
 }
 
 /* The terms of one null mode of the factored axis. */
-static gs_car_sums sum_shifts(const void *context, size_t first, size_t end) {
-    gs_car_sums sums = {{0}};
+static void sum_shifts(const void *context, size_t first, size_t end, double *sums) {
     for (size_t mode = first; mode < end; mode++) {
         double shift = shift_of(context, mode);
         if (shift > 0) {
-            sums.of[GS_CAR_MAX_FIELD_TAUS] += log(shift);
-            add_derivative(context, mode, 1 / shift, sums.of);
+            sums[GS_CAR_MAX_FIELD_TAUS] += log(shift);
+            add_derivative(context, mode, 1 / shift, sums);
         }
     }
-    return sums;
 }
 
 double gs_car_log_determinant(gs_workspace *w, const gs_car_determinant *d, gs_car_factor *factor,
                               const double *tau, double *gradient) {
     const evaluation e = {d, tau};
-    const gs_car_sums null = gs_car_for_ranges(w, d->modes, sum_shifts, &e);
-    double sum = (double)d->nullity * null.of[GS_CAR_MAX_FIELD_TAUS];
+    double null[GS_CAR_MAX_FIELD_TAUS + 1] = {0};
+    GS_DO(w,
+          gs_sum_ranges(d->modes, GS_CAR_CELL_COST, sum_shifts, &e, GS_COUNT(null), null, w->call));
+    double sum = (double)d->nullity * null[GS_CAR_MAX_FIELD_TAUS];
     for (size_t j = 0; j < d->field_taus; j++)
-        gradient[j] = (double)d->nullity * null.of[j];
+        gradient[j] = (double)d->nullity * null[j];
     double rank = (double)(d->length - d->nullity), own = tau[d->tau_index];
     for (size_t mode = 0; gs_workspace_ok(w) && rank > 0 && mode < d->modes; mode++) {
         double s = shift_of(&e, mode) / own;

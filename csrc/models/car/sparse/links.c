@@ -44,7 +44,7 @@ static void list_links(gs_workspace *w, gs_car_links *q, const gs_car_structure 
         return;
     if (structure->kind == GS_CAR_MATRIX)
         list_matrix(w, q, structure->entries);
-    else if (!gs_car_has_links(structure->kind))
+    else if (gs_car_is_walk(structure->kind))
         list_walk(q);
     for (size_t link = 0; link < structure->links; link++) {
         size_t a = (size_t)structure->ends[2 * link], b = (size_t)structure->ends[2 * link + 1];

@@ -5,11 +5,11 @@
 
 #include <math.h>
 
+#include "backend/cpu/ranges.h"
 #include "kernels/math/car.h"
 #include "linalg/host/dense.h"
 #include "models/car/basis.h"
 #include "models/car/sparse/quadrature.h"
-#include "models/car/sparse/ranges.h"
 
 static const double *offsets_of(gs_workspace *w, gs_car_solver *s, gs_car_surface surface) {
     const gs_car *model = s->model;
@@ -41,7 +41,8 @@ typedef struct {
     double *mean, *variance;
 } conditional;
 
-static gs_car_sums moments_of_range(const void *context, size_t first, size_t end) {
+static void moments_of_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const conditional *c = context;
     const gs_car_solver *s = c->s;
     size_t p = s->width - 1;
@@ -57,13 +58,12 @@ static gs_car_sums moments_of_range(const void *context, size_t first, size_t en
         c->mean[cell] = unit * (offsets[p] - gs_dot(offsets, s->delta, p) - s->noise[cell]);
         c->variance[cell] = scale * (variance + gs_dot(effects, effects, p));
     }
-    return (gs_car_sums){{0}};
 }
 
 void gs_car_conditional_moments(gs_workspace *w, gs_car_solver *s, gs_car_surface surface,
                                 double *mean, double *variance) {
     const conditional c = {s, offsets_of(w, s, surface), mean, variance};
-    gs_car_for_ranges(w, s->model->cells, moments_of_range, &c);
+    GS_DO(w, gs_for_ranges(s->model->cells, GS_CAR_CELL_COST, moments_of_range, &c, w->call));
 }
 
 /* Weighted sums over the nodes. The means are measured from the first node's. */
@@ -74,7 +74,8 @@ typedef struct {
     bool is_first;
 } accumulator;
 
-static gs_car_sums accumulate_range(const void *context, size_t first, size_t end) {
+static void accumulate_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const accumulator *a = context;
     for (size_t cell = first; cell < end; cell++) {
         if (a->is_first)
@@ -85,7 +86,6 @@ static gs_car_sums accumulate_range(const void *context, size_t first, size_t en
         a->within[cell] += a->weight * within;
         a->unsigned_within[cell] += fabs(a->weight) * within;
     }
-    return (gs_car_sums){{0}};
 }
 
 /* The precisions' common factor is gamma, so the mean of its inverse is rate / (alpha - 1). If a
@@ -108,7 +108,7 @@ void gs_car_summarise_sparse(gs_workspace *w, const gs_car *model, const gs_car_
         gs_car_conditional_moments(w, &s, surface, a.mean, a.variance);
         a.rate = exp(gs_car_log_rate(model, &s.at.point, 0, s.likelihood.squares));
         a.weight = rule.weights[k], a.is_first = k == 0, total += fabs(a.weight);
-        gs_car_for_ranges(w, n, accumulate_range, &a);
+        GS_DO(w, gs_for_ranges(n, GS_CAR_CELL_COST, accumulate_range, &a, w->call));
     }
     gs_car_release_solver(&s);
     for (size_t i = 0; gs_workspace_ok(w) && i < n; i++) {
@@ -132,7 +132,8 @@ typedef struct {
     double *surface;
 } drawing;
 
-static gs_car_sums start_range(const void *context, size_t first, size_t end) {
+static void start_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const drawing *d = context;
     const gs_car_solver *s = d->s;
     double sd = d->draw_kind == GS_CAR_CONDITIONAL_MEAN ? 0 : exp(-s->at.log_factor / 2);
@@ -142,7 +143,6 @@ static gs_car_sums start_range(const void *context, size_t first, size_t end) {
         d->data[cell] = row[p] - gs_dot(row, d->delta, p);
         d->random[cell] = sd * normal.first, d->new_noise[cell] = normal.second;
     }
-    return (gs_car_sums){{0}};
 }
 
 /* Finds how far the draw must move along `spread` to have the readings that the sampler drew. */
@@ -161,13 +161,14 @@ static void match_readings(gs_workspace *w, const drawing *d) {
         gs_cholesky_solve(s->reading_factor, q, d->mismatch);
 }
 
-static gs_car_sums finish_range(const void *context, size_t first, size_t end) {
+static void finish_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const drawing *d = context;
     const gs_car_solver *s = d->s;
     const gs_car *model = s->model;
     const double *scales = model->sparse->noise_scales;
     size_t p = s->width - 1, q = model->sparse->readings;
-    double noise_sd = exp(-gs_car_point_of_draw(model, d->draws, d->draw).log_tau[0] / 2);
+    double noise_sd = exp(-gs_car_point_of_draw(model, d->draws->log_tau, d->draw).log_tau[0] / 2);
     for (size_t cell = first; cell < end; cell++) {
         const double *offsets = d->offsets + cell * s->width;
         double value = offsets[p] - gs_dot(offsets, d->delta, p) - s->noise[cell] +
@@ -176,7 +177,6 @@ static gs_car_sums finish_range(const void *context, size_t first, size_t end) {
             value += noise_sd * (scales ? scales[cell] : 1) * d->new_noise[cell];
         d->surface[cell] = model->is_unidentified[cell] ? NAN : model->y_unit * value;
     }
-    return (gs_car_sums){{0}};
 }
 
 void gs_car_draw_sparse(gs_workspace *w, const gs_car *model, const gs_car_draws *draws,
@@ -193,16 +193,16 @@ void gs_car_draw_sparse(gs_workspace *w, const gs_car *model, const gs_car_draws
                  .new_noise = gs_new_doubles(w, n, 1),
                  .mismatch = gs_new_doubles(w, model->sparse->readings, 1)};
     for (; gs_workspace_ok(w) && d.draw < draws->count; d.draw++) {
-        const gs_car_point point = gs_car_point_of_draw(model, draws, d.draw);
+        const gs_car_point point = gs_car_point_of_draw(model, draws->log_tau, d.draw);
         d.surface = surfaces + d.draw * n;
         gs_car_kept_to_delta(&model->design, draws->kept + d.draw * model->kept_width, d.delta);
         gs_car_factor_at(w, &s, &point);
-        gs_car_for_ranges(w, n, start_range, &d);
+        GS_DO(w, gs_for_ranges(n, GS_CAR_CELL_COST, start_range, &d, w->call));
         gs_car_smooth(w, &s, 1, d.data, s.noise);
         GS_DO(w, gs_apply_root(s.factor.numeric, 1, d.random, w->call));
         if (model->sparse->readings > 0 && draw_kind != GS_CAR_CONDITIONAL_MEAN)
             match_readings(w, &d);
-        gs_car_for_ranges(w, n, finish_range, &d);
+        GS_DO(w, gs_for_ranges(n, GS_CAR_CELL_COST, finish_range, &d, w->call));
     }
     gs_car_release_solver(&s);
 }

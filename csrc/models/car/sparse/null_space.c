@@ -53,7 +53,7 @@ static axis_null_space null_space_of(gs_workspace *w, const gs_car_structure *st
                     : gs_new_doubles(w, n, a.width);
     if (structure->kind == GS_CAR_GRAPH)
         fill_graph(w, &a, structure);
-    else if (gs_workspace_ok(w) && (structure->kind == GS_CAR_RW1 || structure->kind == GS_CAR_RW2))
+    else if (gs_workspace_ok(w) && gs_car_is_walk(structure->kind))
         fill_walk(&a);
     return a;
 }
@@ -150,13 +150,13 @@ static void find_pins(gs_workspace *w, gs_car_null_space *null, const double *we
         continue;
 }
 
-gs_car_null_space gs_car_find_null_space(gs_workspace *w, gs_car *model, const gs_car_data *data,
-                                         const double *weights, bool *is_unidentified) {
+gs_car_null_space gs_car_find_null_space(gs_workspace *w, const gs_car *model,
+                                         const gs_car_data *data, const double *weights,
+                                         bool *is_unidentified) {
     gs_car_null_space null = {model->cells, 1, .width = !data->is_leroux};
     axis_null_space axes[GS_CAR_MAX_AXES];
     for (size_t i = 0; i < data->axes; i++) {
         axes[i] = null_space_of(w, &data->structures[i], &model->axis[i]);
-        model->nullities[i] = axes[i].blocks * axes[i].width;
         null.blocks *= axes[i].blocks, null.width *= axes[i].width;
     }
     if (null.width > MAX_WIDTH)

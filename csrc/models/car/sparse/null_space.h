@@ -18,10 +18,11 @@ typedef struct {
     size_t pin_count, *pins;
 } gs_car_null_space;
 
-/* `weights` is 0 at the gaps. Marks the cells that the data leave undetermined, and sets the
- * model's `nullities`. The arrays belong to the workspace. */
-gs_car_null_space gs_car_find_null_space(gs_workspace *w, gs_car *model, const gs_car_data *data,
-                                         const double *weights, bool *is_unidentified);
+/* `weights` is 0 at the gaps. Marks the cells that the data leave undetermined. The arrays
+ * belong to the workspace. */
+gs_car_null_space gs_car_find_null_space(gs_workspace *w, const gs_car *model,
+                                         const gs_car_data *data, const double *weights,
+                                         bool *is_unidentified);
 
 /* `column` has a value for each cell, which is 0 at the gaps, and then null coordinates. Moves the
  * observed cells' least-squares fit by the null space into those coordinates. */

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "linalg/sparse/room.h"
-#include "models/car/sparse/ranges.h"
 
 /* What an entry of the pattern takes at least, with its indices, values and analysis. */
 enum { BYTES_PER_ENTRY = 120 };
@@ -100,7 +100,8 @@ typedef struct {
     double *result;
 } operation;
 
-static gs_car_sums multiply_range(const void *context, size_t first, size_t end) {
+static void multiply_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const operation *o = context;
     const gs_car_precision *k = o->k;
     double identity = k->identity == SIZE_MAX ? 0 : o->tau[k->identity];
@@ -117,12 +118,12 @@ static gs_car_sums multiply_range(const void *context, size_t first, size_t end)
                 offset = 0, i = i + 1 < t->links.length ? i + 1 : 0;
         }
     }
-    return (gs_car_sums){{0}};
 }
 
 void gs_car_multiply(gs_workspace *w, const gs_car_precision *k, const double *tau, size_t width,
                      const double *x, double *product) {
-    gs_car_for_ranges(w, k->cells, multiply_range, &(operation){k, tau, x, width, product});
+    GS_DO(w, gs_for_ranges(k->cells, GS_CAR_CELL_COST, multiply_range,
+                           &(operation){k, tau, x, width, product}, w->call));
 }
 
 /* --- The factor --- */
@@ -139,7 +140,8 @@ void gs_car_release_factor(gs_car_factor *factor) {
     factor->numeric = NULL;
 }
 
-static gs_car_sums fill_range(const void *context, size_t first, size_t end) {
+static void fill_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const operation *o = context;
     const gs_car_precision *k = o->k;
     for (size_t cell = first; cell < gs_min(end, k->cells); cell++) {
@@ -151,40 +153,40 @@ static gs_car_sums fill_range(const void *context, size_t first, size_t end) {
     for (const gs_car_term *t = k->term; t < k->term + k->axes; t++)
         for (size_t e = gs_max(first, t->first); e < gs_min(end, t->end); e++)
             o->result[e] = o->tau[t->tau_index] * k->coefficients[e];
-    return (gs_car_sums){{0}};
 }
 
 double gs_car_refactor(gs_workspace *w, gs_car_factor *factor, const double *tau,
                        const double *added) {
     const gs_car_precision *k = factor->k;
     double log_determinant = NAN;
-    gs_car_for_ranges(w, k->entries, fill_range, &(operation){k, tau, added, 1, factor->values});
+    GS_DO(w, gs_for_ranges(k->entries, GS_CAR_CELL_COST, fill_range,
+                           &(operation){k, tau, added, 1, factor->values}, w->call));
     GS_DO(w, gs_refactor(factor->numeric, factor->values, &log_determinant, NULL, w->call));
     return log_determinant;
 }
 
-static gs_car_sums trace_range(const void *context, size_t first, size_t end) {
+static void trace_range(const void *context, size_t first, size_t end, double *sums) {
     const gs_car_factor *factor = context;
     const gs_car_precision *k = factor->k;
-    gs_car_sums sums = {{0}};
     for (size_t cell = first; cell < gs_min(end, k->cells); cell++) {
         for (size_t j = 0; j < k->field_taus; j++)
-            sums.of[j] += factor->inverse[cell] * k->diagonals[j * k->cells + cell];
-        sums.of[GS_CAR_MAX_FIELD_TAUS] += factor->inverse[cell] * factor->values[cell];
+            sums[j] += factor->inverse[cell] * k->diagonals[j * k->cells + cell];
+        sums[GS_CAR_MAX_FIELD_TAUS] += factor->inverse[cell] * factor->values[cell];
     }
     for (const gs_car_term *t = k->term; t < k->term + k->axes; t++) {
         double sum = 0;
         for (size_t e = gs_max(first, t->first); e < gs_min(end, t->end); e++)
             sum += factor->inverse[e] * k->coefficients[e];
-        sums.of[t->tau_index] += 2 * sum;
+        sums[t->tau_index] += 2 * sum;
     }
-    return sums;
 }
 
 gs_car_traces gs_car_invert(gs_workspace *w, gs_car_factor *factor) {
     GS_DO(w, gs_selected_inverse(factor->numeric, NULL, factor->inverse, w->call));
-    const gs_car_sums sums = gs_car_for_ranges(w, factor->k->entries, trace_range, factor);
-    gs_car_traces traces = {.sensitivity = sums.of[GS_CAR_MAX_FIELD_TAUS]};
-    memcpy(traces.of_structure, sums.of, sizeof traces.of_structure);
+    double sums[GS_CAR_MAX_FIELD_TAUS + 1] = {0};
+    GS_DO(w, gs_sum_ranges(factor->k->entries, GS_CAR_CELL_COST, trace_range, factor,
+                           GS_COUNT(sums), sums, w->call));
+    gs_car_traces traces = {.sensitivity = sums[GS_CAR_MAX_FIELD_TAUS]};
+    memcpy(traces.of_structure, sums, sizeof traces.of_structure);
     return traces;
 }

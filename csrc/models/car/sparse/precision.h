@@ -7,6 +7,9 @@
 #include "models/car/sparse/links.h"
 #include "models/car/state.h"
 
+/* The cost of a cell, an entry or a mode, in a loop of backend/cpu/ranges.h. */
+enum { GS_CAR_CELL_COST = 8 };
+
 typedef struct {
     gs_car_links links;
     size_t tau_index;

@@ -83,7 +83,7 @@ gs_car_quadrature gs_car_compress(gs_workspace *w, const gs_car *model, const gs
                                    gs_new_sizes(w, room),
                                    rule.weights};
     for (size_t k = 0; gs_workspace_ok(w) && k < draws->count; k++) {
-        const gs_car_point point = gs_car_point_of_draw(model, draws, k);
+        const gs_car_point point = gs_car_point_of_draw(model, draws->log_tau, k);
         points[k] = gs_car_clamp(model, &point).point;
     }
     if (gs_workspace_ok(w))

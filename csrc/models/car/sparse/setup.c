@@ -90,7 +90,7 @@ static void read_weights(gs_workspace *w, gs_car *model, const gs_car_data *data
 static void decompose_axes(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     for (size_t i = 0; gs_workspace_ok(w) && i < data->axes; i++) {
         const gs_car_structure *structure = &data->structures[i];
-        if (structure->kind == GS_CAR_RW1 || structure->kind == GS_CAR_RW2) {
+        if (gs_car_is_walk(structure->kind)) {
             model->axis[i].values = gs_new_doubles(w, structure->length, 1);
             GS_DO(w, gs_walk_spectrum(structure->kind == GS_CAR_RW1 ? 1 : 2, structure->length,
                                       model->axis[i].values, NULL, w->call));

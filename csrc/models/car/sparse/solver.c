@@ -9,8 +9,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "linalg/host/dense.h"
-#include "models/car/sparse/ranges.h"
+#include "linalg/host/tall.h"
 
 /* A solve is refined once if the precisions' ratios exceed this. */
 #define REFINED_RATIO 1e5
@@ -79,31 +80,24 @@ typedef struct {
     double *result;
 } combination;
 
-static gs_car_sums combine_range(const void *context, size_t first, size_t end) {
+static void combine_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const combination *c = context;
     for (size_t cell = first; cell < end; cell++) {
         double scale = c->diagonal ? c->scale * c->diagonal[cell] : c->scale;
         for (size_t at = cell * c->width; at < (cell + 1) * c->width; at++)
             c->result[at] = scale * c->a[at] + (c->b ? c->b[at] : 0);
     }
-    return (gs_car_sums){{0}};
 }
 
 static void combine(gs_workspace *w, const gs_car_solver *s, combination c) {
-    gs_car_for_ranges(w, s->model->cells, combine_range, &c);
-}
-
-static gs_car_sums dot_range(const void *context, size_t first, size_t end) {
-    const double *const *pair = context;
-    return (gs_car_sums){{gs_fast_dot(pair[0] + first, pair[1] + first, end - first)}};
+    GS_DO(w, gs_for_ranges(s->model->cells, GS_CAR_CELL_COST, combine_range, &c, w->call));
 }
 
 void gs_car_cross_product(gs_workspace *w, size_t cells, const double *a, size_t a_width,
                           const double *b, size_t b_width, double *product) {
     if (a_width == 1 && b_width == 1) {
-        double sum = gs_car_for_ranges(w, cells, dot_range, (const double *[]){a, b}).of[0];
-        if (gs_workspace_ok(w))
-            *product = sum;
+        GS_DO(w, gs_long_dot(a, b, cells, product, w->call));
         return;
     }
     gs_workspace inner = gs_begin_inner(w);
@@ -216,7 +210,8 @@ static void regress(gs_workspace *w, gs_car_solver *s) {
     }
 }
 
-static gs_car_sums fit_range(const void *context, size_t first, size_t end) {
+static void fit_range(const void *context, size_t first, size_t end, double *unused) {
+    (void)unused;
     const gs_car_solver *s = context;
     for (size_t cell = first, p = s->width - 1; cell < end; cell++) {
         const double *column = s->columns + cell * s->width;
@@ -227,7 +222,6 @@ static gs_car_sums fit_range(const void *context, size_t first, size_t end) {
             s->psi[cell] -= (column[j] - residual[j]) * s->delta[j];
         }
     }
-    return (gs_car_sums){{0}};
 }
 
 static void add_traces(gs_workspace *w, gs_car_solver *s) {
@@ -258,7 +252,7 @@ void gs_car_solve(gs_workspace *outer, gs_car_solver *s, const gs_car_point *poi
     s->rounding = 0;
     if (s->width > 1)
         regress(w, s);
-    gs_car_for_ranges(w, model->cells, fit_range, s);
+    GS_DO(w, gs_for_ranges(model->cells, GS_CAR_CELL_COST, fit_range, s, w->call));
     for (size_t i = 0; i <= model->field_taus; i++) {
         const double *x = i ? s->psi : s->noise;
         gs_car_apply_part(w, s, i, 1, x, s->scratch[0]);
