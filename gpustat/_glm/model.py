@@ -246,6 +246,21 @@ class GLM(Model[FloatArray]):
         index, scope = frames.row_index(data, *columns.values()), arguments.callers_scope()
         limit = storage.read_memory_limit(memory_limit)
         plan = absorbed_plan.parse(formula, columns, scope, model_family, row_arguments, missing)
+        return cls._from_plan(plan, columns, index, row_arguments, classes, dtype, device, limit)
+
+    @classmethod
+    def _from_plan(
+        cls,
+        plan: tables.Plan,
+        columns: Mapping[str, Any],
+        index: Index | None,
+        row_arguments: Mapping[str, object],
+        classes: Iterable[Hashable] | None,
+        dtype: DTypeLike | None,
+        device: str | Device | None,
+        limit: int | None,
+    ) -> Self:
+        """Make a model from a formula that has been parsed."""
         model = cls.__new__(cls)
         with plan.naming_missing_values(columns, index, row_arguments):
             model_data, predictor = plan.read(columns, index, row_arguments, classes)
