@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from gpustat._glm.family import Family
 from gpustat._input import arguments
@@ -80,6 +80,11 @@ class FitOptions:
         for message, applies in conflicts.items():
             if applies:
                 raise ValueError(message)
+
+    @property
+    def penalty_arguments(self) -> dict[str, Any]:
+        """The keyword arguments that describe the penalty to the core's fit."""
+        return {"penalty": self.penalty, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
 
     @property
     def is_robust(self) -> bool:
