@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "models/glm/row_tails.h"
+
 /* draw_arguments(step, values, aux, trials, weights), a method of gs_families[number].
  * Each step of simulating y draws from one standard distribution, and this computes that
  * distribution's arguments. `values` holds the means, or in a second step the first step's draws.
@@ -47,10 +49,40 @@ static PyObject *draw_arguments(PyObject *number, PyObject *arguments) {
     return result;
 }
 
-static PyObject *bind_draw_arguments(const gs_family *family) {
-    static PyMethodDef method = {"draw_arguments", draw_arguments, METH_VARARGS, NULL};
+/* tails(eta, y, trials, weights, aux, power, dispersion), a method of gs_families[number]. The
+ * arguments are those of gs_tails_query. The result has shape (rows, 2, 2), as gs_row_tails does.
+ */
+static PyObject *tails(PyObject *number, PyObject *arguments) {
+    gs_tails_query q;
+    PyObject *eta, *y, *trials, *weights, *aux;
+    if (!gs_py_to_family(number, &q.family) ||
+        !PyArg_ParseTuple(arguments, "O!OOOO!dd", &PyArray_Type, &eta, &y, &trials, &weights,
+                          &PyArray_Type, &aux, &q.power, &q.dispersion))
+        return NULL;
+    q.rows = (size_t)PyArray_SIZE((PyArrayObject *)eta);
+    q.aux_count = gs_has_cutpoints(q.family) ? (size_t)PyArray_SIZE((PyArrayObject *)aux)
+                                             : gs_has_scalar_aux(q.family);
+    q.eta = gs_py_packed(eta, "eta", GS_FLOAT64, q.rows);
+    q.y = q.eta ? gs_py_packed(y, "y", GS_FLOAT64, q.rows) : NULL;
+    q.trials = q.y ? gs_py_packed(trials, "trials", GS_FLOAT64, q.rows) : NULL;
+    q.weights = q.trials ? gs_py_packed(weights, "weights", GS_FLOAT64, q.rows) : NULL;
+    q.aux = q.weights ? gs_py_packed(aux, "aux", GS_FLOAT64, q.aux_count) : NULL;
+    PyObject *result = q.aux ? gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {q.rows, 2, 2}}) : NULL;
+    if (!result)
+        return NULL;
+    q.tails = gs_py_data(result);
+    gs_py_call call;
+    gs_status status = gs_find_row_tails(&q, gs_py_begin(&call));
+    /* The module's own exceptions are for devices and factorisations, which this does not use. */
+    return gs_py_result(&call, status, &(gs_py_state){0}, result);
+}
+
+static PyMethodDef draw_method = {"draw_arguments", draw_arguments, METH_VARARGS, NULL},
+                   tails_method = {"tails", tails, METH_VARARGS, NULL};
+
+static PyObject *bind(PyMethodDef *method, const gs_family *family) {
     PyObject *number = PyLong_FromSsize_t(family - gs_families);
-    PyObject *bound = number ? PyCFunction_New(&method, number) : NULL;
+    PyObject *bound = number ? PyCFunction_New(method, number) : NULL;
     Py_XDECREF(number);
     return bound;
 }
@@ -92,9 +124,10 @@ static PyObject *text_or_none(const char *text) {
     FIELD(max_mean, PyFloat_FromDouble(gs_has_probability_mean(family) ? 1 : INFINITY)) \
     FIELD(aux_name, text_or_none(distribution->aux ? distribution->aux->name : NULL)) \
     FIELD(aux_limit, text_or_none(distribution->aux ? distribution->aux->limit : NULL)) \
-    FIELD(boundary_text, text_or_none(gs_has_boundary(family) ? distribution->boundary_text : NULL)) \
+    FIELD(boundary_text, text_or_none(gs_boundary_text(family))) \
     FIELD(draw_steps, list_draw_steps(distribution)) \
-    FIELD(draw_arguments, bind_draw_arguments(family))
+    FIELD(draw_arguments, bind(&draw_method, family)) \
+    FIELD(tails, gs_has_tails(family) ? bind(&tails_method, family) : Py_NewRef(Py_None))
 // clang-format on
 
 #define NAME_FIELD(name, value) {#name, NULL},

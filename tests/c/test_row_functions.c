@@ -34,6 +34,8 @@ static double weight_slope(const gs_family *family, gs_row_input in, double by_e
 
 static double eta_of_row(const gs_family *family, size_t row) {
     double fraction = (double)row / GS_TILE_ROWS;
+    if (gs_is_linear_probability(family))
+        return 0.2 + 0.6 * fraction;
     if (gs_needs_negative_eta(family))
         return -0.2 - 6 * fraction;
     return gs_needs_positive_eta(family) ? 0.2 + 6 * fraction : 12 * fraction - 6;

@@ -85,13 +85,24 @@ static inline bool gs_needs_positive_eta(const gs_family *family) {
     return !gs_has_real_mean(family) && !gs_is_unitless_link(family->link);
 }
 
+/* Whether the linear predictor is itself a probability, and so must also be below 1. */
+static inline bool gs_is_linear_probability(const gs_family *family) {
+    return gs_has_probability_mean(family) && family->link == GS_LINK_IDENTITY;
+}
+
 static inline bool gs_has_edge(const gs_family *family) {
     return gs_needs_negative_eta(family) || gs_needs_positive_eta(family);
 }
 
+/* As in gs_distribution. */
+static inline const char *gs_boundary_text(const gs_family *family) {
+    const gs_distribution *distribution = family->distribution;
+    return distribution->boundary_text ? distribution->boundary_text(family->link) : NULL;
+}
+
 /* Whether the maximum may lie on the boundary of the possible means. */
 static inline bool gs_has_boundary(const gs_family *family) {
-    return family->link == family->distribution->boundary_link;
+    return gs_boundary_text(family) != NULL;
 }
 
 /* Whether the observed information equals the expected. With cutpoints, the observed is always used

@@ -42,6 +42,28 @@ double gs_link_of(gs_link link, double mean) {
     }
 }
 
+static gs_probabilities probabilities(gs_link link, double eta) {
+    switch (link) {
+    case GS_LINK_IDENTITY:
+        return gs_identity_probabilities(eta);
+    case GS_LINK_INVERSE:
+        return gs_identity_probabilities(1 / eta);
+    case GS_LINK_LOG:
+        return gs_log_probabilities(eta);
+    case GS_LINK_CLOGLOG:
+        return gs_cloglog_probabilities(eta);
+    case GS_LINK_PROBIT:
+        return gs_probit_probabilities(eta);
+    default:
+        return gs_logit_probabilities(eta);
+    }
+}
+
+gs_mean gs_mean_at(gs_link link, double eta) {
+    gs_probabilities both = probabilities(link, eta);
+    return (gs_mean){{both.success.p, both.success.log}, {both.failure.p, both.failure.log}};
+}
+
 double gs_inverse_link(gs_link link, double eta) {
     switch (link) {
     case GS_LINK_IDENTITY:

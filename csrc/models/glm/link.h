@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "models/glm/families/tails.h"
+
 typedef enum {
     GS_NO_LINK,
     GS_LINK_IDENTITY,
@@ -31,6 +33,13 @@ double gs_link_of(gs_link link, double mean);
 
 /* The mean at this linear predictor. */
 double gs_inverse_link(gs_link link, double eta);
+
+/* A mean and 1 minus that mean, each with its log. A negative number has no valid log. */
+typedef struct {
+    gs_logged mean, complement;
+} gs_mean;
+
+gs_mean gs_mean_at(gs_link link, double eta);
 
 /* Under separation, each Newton step moves some linear predictor by at least this much. It is
  * infinite for a link under which the estimates cannot run off to infinity. */

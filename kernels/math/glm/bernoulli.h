@@ -53,4 +53,9 @@ GS_INLINE gs_row gs_bernoulli_log_row(gs_row_input in) {
     return gs_add_barrier(gs_trial_row(in, outcomes), in, outcomes.failure);
 }
 
+GS_INLINE gs_row gs_bernoulli_identity_row(gs_row_input in) {
+    gs_probabilities outcomes = gs_identity_probabilities(in.eta);
+    return gs_add_both_barriers(gs_trial_row(in, outcomes), in, outcomes);
+}
+
 #endif

@@ -32,14 +32,18 @@ GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_probabilities outcomes) {
     return gs_counts_row(in.y, in.trials - in.y, outcomes);
 }
 
-/* Keeps a probability below 1 under the log link. `in.parameter` is the size of a log barrier: a
- * fraction of a failure that is added to every row. */
-GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability failure) {
-    row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, failure.log);
-    row.score += gs_times(in.parameter, failure.d1);
-    row.weight += gs_times(in.parameter, failure.neg_d2);
-    row.weight_d1 += gs_times(in.parameter, failure.neg_d3);
+/* Keeps an outcome's probability above 0, under a link that does not. `in.parameter` is the size of
+ * a log barrier: a fraction of that outcome, which is added to every row. */
+GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability outcome) {
+    row.value = outcome.p < 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, outcome.log);
+    row.score += gs_times(in.parameter, outcome.d1);
+    row.weight += gs_times(in.parameter, outcome.neg_d2);
+    row.weight_d1 += gs_times(in.parameter, outcome.neg_d3);
     return row;
+}
+
+GS_INLINE gs_row gs_add_both_barriers(gs_row row, gs_row_input in, gs_probabilities outcomes) {
+    return gs_add_barrier(gs_add_barrier(row, in, outcomes.success), in, outcomes.failure);
 }
 
 GS_INLINE gs_row gs_binomial_logit_row(gs_row_input in) {
@@ -57,6 +61,11 @@ GS_INLINE gs_row gs_binomial_cloglog_row(gs_row_input in) {
 GS_INLINE gs_row gs_binomial_log_row(gs_row_input in) {
     gs_probabilities outcomes = gs_log_probabilities(in.eta);
     return gs_add_barrier(gs_trials_row(in, outcomes), in, outcomes.failure);
+}
+
+GS_INLINE gs_row gs_binomial_identity_row(gs_row_input in) {
+    gs_probabilities outcomes = gs_identity_probabilities(in.eta);
+    return gs_add_both_barriers(gs_trials_row(in, outcomes), in, outcomes);
 }
 
 #endif

@@ -23,10 +23,12 @@
     ENTRY(gs_bernoulli, GS_LINK_PROBIT, gs_bernoulli_probit_row, GS_PLAIN_ROW)                     \
     ENTRY(gs_bernoulli, GS_LINK_CLOGLOG, gs_bernoulli_cloglog_row, GS_PLAIN_ROW)                   \
     ENTRY(gs_bernoulli, GS_LINK_LOG, gs_bernoulli_log_row, GS_PLAIN_ROW)                           \
+    ENTRY(gs_bernoulli, GS_LINK_IDENTITY, gs_bernoulli_identity_row, GS_PLAIN_ROW)                 \
     ENTRY(gs_binomial, GS_LINK_LOGIT, gs_binomial_logit_row, GS_TRIALS_ROW)                        \
     ENTRY(gs_binomial, GS_LINK_PROBIT, gs_binomial_probit_row, GS_TRIALS_ROW)                      \
     ENTRY(gs_binomial, GS_LINK_CLOGLOG, gs_binomial_cloglog_row, GS_TRIALS_ROW)                    \
     ENTRY(gs_binomial, GS_LINK_LOG, gs_binomial_log_row, GS_TRIALS_ROW)                            \
+    ENTRY(gs_binomial, GS_LINK_IDENTITY, gs_binomial_identity_row, GS_TRIALS_ROW)                  \
     ENTRY(gs_poisson, GS_LINK_LOG, gs_poisson_log_row, GS_PLAIN_ROW)                               \
     ENTRY(gs_poisson, GS_LINK_IDENTITY, gs_poisson_identity_row, GS_PLAIN_ROW)                     \
     ENTRY(gs_negative_binomial, GS_LINK_LOG, gs_negative_binomial_log_row, GS_AUX_ROW)             \

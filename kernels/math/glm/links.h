@@ -116,4 +116,14 @@ GS_INLINE gs_probabilities gs_log_probabilities(real eta) {
     return both;
 }
 
+/* The identity link, for eta from 0 to 1. */
+GS_INLINE gs_probabilities gs_identity_probabilities(real eta) {
+    real complement = 1 - eta, up = 1 / eta, down = 1 / complement;
+    real log_complement = eta < (real)0.5 ? gs_log1p(-eta) : gs_log(complement);
+    gs_probabilities both = {
+        {eta, gs_log(eta), up, up * up, -2 * up * up * up},
+        {complement, log_complement, -down, down * down, 2 * down * down * down}};
+    return both;
+}
+
 #endif

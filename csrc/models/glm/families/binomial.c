@@ -11,7 +11,7 @@ static const char *check_successes(const gs_observation *row, double power) {
 static const char *check_binary(const gs_observation *row, double power) {
     (void)power;
     return row->y * (1 - row->y) == 0 ? NULL
-                                      : "0 or 1 (a count needs trials=, and a proportion weights=)";
+                                      : "0 or 1, or a share between them (a count needs trials=)";
 }
 
 static double variance(double mean, double power) {
@@ -29,6 +29,18 @@ static double log_weight_d1(double eta) {
     return -tanh(eta / 2);
 }
 
+static const char *boundary_text(gs_link link) {
+    if (link == GS_LINK_IDENTITY)
+        return "probability is 0 or 1";
+    return link == GS_LINK_LOG ? "probability is 1" : NULL;
+}
+
+static gs_tails tails(double successes, const gs_tails_input *in) {
+    double failures = rint(in->trials * in->precision) - successes;
+    return failures > 0 ? gs_beta_tails(failures, successes + 1, in->mean.complement, in->mean.mean)
+                        : gs_tails_from_lower(0);
+}
+
 static void binomial_arguments(gs_draw_input in, double *arguments) {
     arguments[0] = rint(in.trials);
     arguments[1] = in.value;
@@ -36,8 +48,8 @@ static void binomial_arguments(gs_draw_input in, double *arguments) {
 
 #define SHARED_FIELDS                                                                              \
     .mean_range = GS_PROBABILITY_MEAN, .variance = variance, .canonical_link = GS_LINK_LOGIT,      \
-    .log_weight_d1 = log_weight_d1, .boundary_link = GS_LINK_LOG,                                  \
-    .boundary_text = "probability is 1", .draw = {{"binomial", "qd", binomial_arguments}}
+    .log_weight_d1 = log_weight_d1, .boundary_text = boundary_text, .tails = tails,                \
+    .draw = {{"binomial", "qd", binomial_arguments}}
 
 const gs_distribution gs_binomial = {
     .name = "binomial",

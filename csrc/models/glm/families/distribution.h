@@ -54,6 +54,13 @@ typedef struct {
     double (*max_value)(double mean_y);
 } gs_scalar_aux;
 
+/* One row's fitted distribution. `precision` is its weight over the dispersion, and `parameter` is
+ * the power of the variance, or else the scalar auxiliary parameter. */
+typedef struct {
+    gs_mean mean;
+    double trials, precision, parameter;
+} gs_tails_input;
+
 /* What a simulated outcome depends on. `value` is the mean, or in a second step the first draw. */
 typedef struct {
     double value, aux, trials, weight;
@@ -98,11 +105,14 @@ typedef struct {
     bool (*is_concave)(gs_link link, double power);
     /* For Firth's method under the canonical link: the derivative by eta of log(working weight). */
     double (*log_weight_d1)(double eta);
-    /* The link under which the maximum may lie on the boundary of the possible means, and the words
-     * that complete "some row's fitted". That link's row function takes the size of a log barrier
-     * as its parameter. */
-    gs_link boundary_link;
-    const char *boundary_text;
+    /* NULL, or if the maximum may lie on the boundary of the possible means under this link, the
+     * words that complete "some row's fitted". The row function of such a link takes the size of a
+     * log barrier as its parameter. */
+    const char *(*boundary_text)(gs_link link);
+
+    /* The distribution function, for quantile residuals. Without a dispersion, y is a count that
+     * is the sum of `precision` outcomes. The result is NaN at a power that has no formula. */
+    gs_tails (*tails)(double y, const gs_tails_input *in);
 
     /* How to simulate an outcome. A family with classes needs no steps. */
     gs_draw_step draw[GS_MAX_DRAW_STEPS];

@@ -43,6 +43,11 @@ static double from_dispersion(double dispersion) {
     return 1 / dispersion;
 }
 
+static gs_tails tails(double y, const gs_tails_input *in) {
+    return gs_gamma_tails(in->precision,
+                          gs_logged_times(gs_logged_ratio(y, in->mean.mean), in->precision));
+}
+
 static void gamma_arguments(gs_draw_input in, double *arguments) {
     arguments[0] = in.aux * in.weight;
     arguments[1] = in.value / arguments[0];
@@ -67,5 +72,6 @@ const gs_distribution gs_gamma = {
     .saturated_constant = saturated_constant,
     .aux = &shape_parameter,
     .canonical_link = GS_LINK_INVERSE,
+    .tails = tails,
     .draw = {{"gamma", "dd", gamma_arguments}},
 };

@@ -45,6 +45,10 @@ static double standard_error(double sigma, double observations) {
     return sigma / sqrt(2 * observations);
 }
 
+static gs_tails tails(double y, const gs_tails_input *in) {
+    return gs_normal_tails((y - in->mean.mean.value) * sqrt(in->precision));
+}
+
 static void normal_arguments(gs_draw_input in, double *arguments) {
     arguments[0] = in.value;
     arguments[1] = in.aux / sqrt(in.weight);
@@ -70,5 +74,6 @@ const gs_distribution gs_gaussian = {
     .aux = &sigma_parameter,
     .canonical_link = GS_LINK_IDENTITY,
     .is_concave = is_concave,
+    .tails = tails,
     .draw = {{"normal", "dd", normal_arguments}},
 };

@@ -36,6 +36,12 @@ static double max_value(double mean_y) {
     return 1e8 * fmax(mean_y, 1);
 }
 
+static gs_tails tails(double count, const gs_tails_input *in) {
+    gs_mean success = gs_mean_at(GS_LINK_LOGIT, log(in->parameter) - in->mean.mean.log);
+    return gs_beta_tails(in->parameter * in->precision, count + 1, success.mean,
+                         success.complement);
+}
+
 static void gamma_arguments(gs_draw_input in, double *arguments) {
     arguments[0] = in.aux;
     arguments[1] = in.value / in.aux;
@@ -64,5 +70,6 @@ const gs_distribution gs_negative_binomial = {
     .variance = variance,
     .saturated_constant = saturated_constant,
     .aux = &shape_parameter,
+    .tails = tails,
     .draw = {{"gamma", "dd", gamma_arguments}, {"poisson", "d", poisson_arguments}},
 };

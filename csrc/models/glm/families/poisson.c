@@ -16,6 +16,14 @@ static double log_weight_d1(double eta) {
     return 1;
 }
 
+static const char *boundary_text(gs_link link) {
+    return link == GS_LINK_IDENTITY ? "mean is 0" : NULL;
+}
+
+static gs_tails tails(double count, const gs_tails_input *in) {
+    return gs_swap_tails(gs_gamma_tails(count + 1, gs_logged_times(in->mean.mean, in->precision)));
+}
+
 static void poisson_arguments(gs_draw_input in, double *arguments) {
     arguments[0] = in.value;
 }
@@ -29,7 +37,7 @@ const gs_distribution gs_poisson = {
     .saturated_constant = saturated_constant,
     .canonical_link = GS_LINK_LOG,
     .log_weight_d1 = log_weight_d1,
-    .boundary_link = GS_LINK_IDENTITY,
-    .boundary_text = "mean is 0",
+    .boundary_text = boundary_text,
+    .tails = tails,
     .draw = {{"poisson", "d", poisson_arguments}},
 };
