@@ -787,6 +787,8 @@ class FamilyTraits(tuple[str, str]):
         weights: NDArray[np.float64],
         /,
     ) -> NDArray[np.float64]: ...
+    # Takes eta, y, trials, weights, aux, the power and the dispersion, as gs_tails_query does.
+    tails: Callable[..., NDArray[np.float64]] | None
 
 # make_glm takes an index into this list.
 def families() -> list[FamilyTraits]: ...
