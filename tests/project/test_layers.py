@@ -28,7 +28,7 @@ C_LAYERS = [
 PYTHON_LAYERS = [
     ["__main__"],
     ["_api"],  # with gpustat/__init__.py
-    ["distributed", "_distributed"],
+    ["distributed", "_distributed", "sklearn", "_sklearn"],
     ["car"],
     ["_glmm"],
     ["_glm", "_car"],
