@@ -16,6 +16,23 @@ _FORMULAIC: Mapping[str, Any] = formulaic.transforms.TRANSFORMS
 _WithMetadata = formulaic.materializers.types.FactorValues
 
 
+def _check_range(
+    name: str, x: NDArray[np.float64], state: State, options: Mapping[str, Any]
+) -> None:
+    """Refuse a value beyond the spline's bounds: those that it learnt, or else those given."""
+    lower, upper = (state.get(key, options[key]) for key in ("lower_bound", "upper_bound"))
+    lower = x.min(initial=np.inf) if lower is None else arguments.number(lower, "lower_bound")
+    upper = x.max(initial=-np.inf) if upper is None else arguments.number(upper, "upper_bound")
+    if (is_outside := (x < lower) | (x > upper)).any():
+        raise ValueError(
+            f"the value {x[is_outside][0]:.10g} is outside the spline's range, {lower:.10g} to "
+            f"{upper:.10g}. Say in the formula what to do there, and fit again: {name}(..., "
+            "extrapolation='clip') holds the value at the nearer end, and extrapolation='extend' "
+            "continues the curve. Or widen the range with lower_bound= and upper_bound=, or use "
+            "ns(), which is straight beyond its range"
+        )
+
+
 def _formulaic_basis(name: str, x: ArrayLike, state: State, **options: Any) -> Any:
     """Evaluate one of formulaic's splines on the values that are finite."""
     values = floats(x, name)
@@ -24,6 +41,8 @@ def _formulaic_basis(name: str, x: ArrayLike, state: State, **options: Any) -> A
         options["df"] = column_count(options["df"], "df", 1)
     if options["knots"] is not None:
         options["knots"] = np.sort(floats(np.atleast_1d(options["knots"]), "knots")).tolist()
+    if options["extrapolation"] == "raise":
+        _check_range(name, values[is_finite], state, options)
     basis = _FORMULAIC[name](values[is_finite], **options, _state=state)
     if is_finite.all():
         return basis

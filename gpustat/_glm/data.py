@@ -72,7 +72,13 @@ def read_row_argument(rows: Rows, family: Family, name: str, value: Any) -> NDAr
 
 
 def weights_to_trials(row_data: RowData) -> None:
-    """Replace proportions y and their weights by counts of successes and their trials, in place."""
+    """Replace proportions y and their weights by counts of successes and their trials, in place.
+
+    Without weights, each row is a share of one trial.
+    """
+    if "weights" not in row_data:
+        row_data["trials"] = np.ones(len(row_data["y"]))
+        return
     trials = row_data["trials"] = row_data.pop("weights").astype(np.float64)
     counts = np.where(trials == 0, 0, row_data["y"]) * trials
     is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
@@ -82,9 +88,14 @@ def weights_to_trials(row_data: RowData) -> None:
 def _convert_proportions(row_data: RowData) -> None:
     """If a binomial y holds proportions, treat the weights as the numbers of trials, as R does."""
     y = row_data["y"]
-    if not row_data.keys() & {"trials", "weights"} or y.dtype.kind != "f":
+    if y.dtype.kind != "f":
         return
-    y = y[~zero_weight_rows(row_data, len(y))]
+    if arrays.marks_any(has_zero_weight := zero_weight_rows(row_data, len(y))):
+        y = y[~has_zero_weight]
+    if not row_data.keys() & {"trials", "weights"}:
+        if ((y > 0) & (y < 1)).any():
+            weights_to_trials(row_data)
+        return
     if not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
         return
     if "trials" in row_data and row_data["trials"].max() > 1:
@@ -107,7 +118,13 @@ def _read_numeric_outcome(rows: Rows, family: Family, y: object) -> NDArray[Any]
         raise TypeError(f"{error}; or name its two values, as classes=[failure, success]") from None
 
 
-def _table_rows_with_nan(table: arrays.Table) -> BoolArray:
+def without_columns(row_count: int) -> arrays.Table:
+    """Return an X that has no columns."""
+    return arrays.Table((), row_count, (), False, np.dtype(np.float64))
+
+
+def table_rows_with_nan(table: arrays.Table) -> BoolArray:
+    """Mark the rows of X that have a NaN."""
     if isinstance(table.data, Array):
         return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
     has_nan = np.zeros(table.rows, bool)
@@ -158,7 +175,7 @@ class Data:
             row_data[name] = read_row_argument(rows, family, name, value)
 
         if drops_missing(missing):
-            is_missing = {"X": _table_rows_with_nan(table)}
+            is_missing = {"X": table_rows_with_nan(table)}
             is_missing |= {name: rows_with_nan(values) for name, values in row_data.items()}
             rows, remaining = rows.drop_missing(is_missing)
             if remaining is not None:

@@ -5,7 +5,7 @@ A result has a first axis of draws, one chain after another, and then an axis of
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
 _MAX_TEMPORARY_ELEMENTS = 1 << 21  # unless one draw is larger
+_MAX_HELD_PREDICTORS = 1 << 24  # by `each_draw`, which reads X again for each such batch
 
 
 class GroupEffects(Protocol):
@@ -96,6 +97,19 @@ class DrawPredictions:
         if not self.effects:
             return self.predictor.predict(self.data, self.params, which)
         return self._from_eta(lambda eta, params: self.predictor.from_eta(eta, params, which))
+
+    def each_draw(self) -> Iterator[tuple[FloatArray, FloatArray]]:
+        """Yield each draw's linear predictors, of shape (rows, predictors), and its parameters."""
+        shape, effects = (self.data.rows.count, self.predictor.family.predictors), self.effects
+        step = max(
+            _MAX_HELD_PREDICTORS // max(shape[0] * shape[1], effects.width if effects else 1), 1
+        )
+        for start in range(0, len(self.params), step):
+            params = self.params[start : start + step]
+            eta = self.predictor.predict(self.data, params, "linear")
+            if effects:
+                eta += effects.totals(slice(start, start + len(params)))
+            yield from zip(eta.reshape(len(params), *shape), params, strict=True)
 
     def simulate(
         self, seed: int, allows_nan: bool = False, rows: slice | IntArray = slice(None)

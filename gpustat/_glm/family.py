@@ -265,6 +265,32 @@ class Family:
             cutpoints=cutpoints,
         )
 
+    def aux_of(self, params: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the end of a parameter vector: any cutpoints, sigma or shape."""
+        return arrays.contiguous(params[len(params) - self.cuts - self.has_scalar_aux :])
+
+    @property
+    def has_tails(self) -> bool:
+        """Whether there is a distribution function, at some power if the family takes one."""
+        return self._traits.tails is not None
+
+    def tails(
+        self,
+        eta: NDArray[np.float64],
+        y: NDArray[Any],
+        trials: NDArray[Any],
+        weights: NDArray[Any],
+        params: NDArray[np.float64],
+        dispersion: float | None,
+    ) -> NDArray[np.float64]:
+        """Compute each row's tails, as checks/quantiles.py describes them.
+
+        A `dispersion` replaces the one that the parameter vector `params` implies.
+        """
+        assert self._traits.tails is not None
+        rows = (np.require(x, np.float64, ["C", "A"]) for x in (eta, y, trials, weights))
+        return self._traits.tails(*rows, self.aux_of(params), self.power or 0, dispersion or 0)
+
     def __str__(self) -> str:
         power = "" if self.power is None else f", power {self.power:g}"
         return f"{self.name} ({self.link}{power})"

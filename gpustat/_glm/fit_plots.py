@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._glm.checks import quantiles
 from gpustat._glm.family import Family
-from gpustat._glm.types import FloatArray
+from gpustat._glm.types import FloatArray, IntArray
 from gpustat._report import figures
 
 if TYPE_CHECKING:
@@ -18,13 +19,15 @@ if TYPE_CHECKING:
 
 # A value for each plotted row: "y", "weights", "positions", and the results in `needed_results`.
 # A fit with absorbed effects has no "leverage", and has their sum, "effects", in its place. A very
-# large lasso fit has neither.
+# large lasso fit has neither. A discrete outcome with a distribution has "tails" (see
+# checks/quantiles.py), and a numeric one has "is_separated".
 PlotData = dict[str, NDArray[Any]]
 
 _RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
 _MAX_POINTS = 4000  # a scatter plot of more rows shows a random subsample
 _EXTREME_POINTS = 20  # this many points at each end of each axis are always shown
 _MAX_CLASSES = 10  # the most classes that get a calibration curve
+_MAX_REPEATED = 100_000  # rows with frequency weights are repeated, up to about this many in all
 GUIDE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 
 
@@ -67,25 +70,59 @@ def _draw_influence(
         axes.annotate(label, point, offset, textcoords="offset points", size=8)
 
 
-def _draw_residuals(panels: Sequence[Axes], data: PlotData, scale: float) -> None:
-    """Draw the first three panels of R's ``plot.lm``, and any fourth."""
+def _quantile_residuals(data: PlotData) -> tuple[IntArray, FloatArray] | None:
+    """Give some rows and their quantile residuals, if every row has one.
+
+    A row appears in proportion to its frequency, each time with a random share of its own.
+    """
+    if "tails" not in data or np.isnan(data["tails"]).any():
+        return None
+    rows, keys, weights = np.arange(len(data["y"])), data["positions"], data["weights"]
+    if (weights != 1).any():
+        ends = np.cumsum(weights)
+        keys = np.arange(max(min(round(ends[-1]), _MAX_REPEATED), len(rows)))
+        rows = np.searchsorted(ends, (keys + 0.5) * (ends[-1] / len(keys)))
+    return rows, quantiles.residuals(data["tails"][rows], quantiles.uniforms(0, keys))
+
+
+def _draw_quantiles(axes: Axes, residuals: FloatArray, label: str) -> None:
     from scipy import special
 
-    eta, pearson, deviance = data["predictors"], data["pearson"], data["deviance"]
+    expected = special.ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
+    _scatter(
+        axes, expected, np.sort(residuals), ("Normal quantiles", "Theoretical quantile", label)
+    )
+    axes.axline((0, 0), slope=1, **GUIDE_LINE)
+
+
+def _without_separated(data: PlotData) -> tuple[PlotData, int]:
+    """Leave out the separated rows, unless all are. Their predictors are arbitrarily far out."""
+    count = int(data["is_separated"].sum())
+    if count in (0, len(data["y"])):
+        return data, 0
+    return {name: values[~data["is_separated"]] for name, values in data.items()}, count
+
+
+def _draw_residuals(panels: Sequence[Axes], data: PlotData, scale: float) -> None:
+    """Draw the first three panels of R's ``plot.lm``, and any fourth."""
+    data, separated_count = _without_separated(data)
+    eta, pearson, weights = data["predictors"], data["pearson"], data["weights"]
     leverage = data.get("leverage", np.zeros(len(eta)))
     # A row of leverage 1 has no residual to standardise, so it is drawn at 0.
     one_minus_leverage = np.where(leverage < 1 - 1e-8, 1 - leverage, np.inf)
     residual_sd = np.sqrt(one_minus_leverage * (scale if scale > 0 else 1))
-    std_deviance = deviance / residual_sd
-    root_deviance = np.sqrt(np.abs(std_deviance))
-    quantiles = special.ndtri((np.arange(len(eta)) + 0.5) / len(eta))
+    if randomised := _quantile_residuals(data):
+        (rows, normal_residuals), name = randomised, "quantile residual"
+        spread_eta, spread_weights = eta[rows], np.ones(len(rows))
+    else:
+        normal_residuals, name = data["deviance"] / residual_sd, "standardised deviance residual"
+        spread_eta, spread_weights = eta, weights
+    roots = np.sqrt(np.abs(normal_residuals))
     trend, normal, spread = panels[:3]
 
     _scatter(trend, eta, pearson, ("Residuals against fit", "Linear predictor", "Pearson residual"))
-    labels = ("Normal quantiles", "Theoretical quantile", "Standardised deviance residual")
-    _scatter(normal, quantiles, np.sort(std_deviance), labels)
-    labels = ("Spread against fit", "Linear predictor", "√|standardised deviance residual|")
-    _scatter(spread, eta, root_deviance, labels)
+    _draw_quantiles(normal, normal_residuals, name.capitalize())
+    _scatter(spread, spread_eta, roots, ("Spread against fit", "Linear predictor", f"√|{name}|"))
     for last in panels[3:]:
         if "leverage" in data:
             _draw_influence(last, data, pearson / residual_sd, one_minus_leverage)
@@ -95,17 +132,17 @@ def _draw_residuals(panels: Sequence[Axes], data: PlotData, scale: float) -> Non
         else:
             last.remove()
 
-    for axes, values in ((trend, pearson), (spread, root_deviance)):
-        axes.plot(*_binned_means(eta, values, data["weights"]), color="C3", label="Binned mean")
-    trend.legend(frameon=False)
-    normal.axline((0, 0), slope=1, **GUIDE_LINE)
+    trend.plot(*_binned_means(eta, pearson, weights), color="C3", label="Binned mean")
+    spread.plot(*_binned_means(spread_eta, roots, spread_weights), color="C3")
+    note = f"Separated rows not shown: {separated_count:,}" if separated_count else None
+    trend.legend(frameon=False, title=note)
     trend.axhline(0, **GUIDE_LINE)
 
 
 def _draw_classes(panels: Sequence[Axes], data: PlotData, classes: tuple[Any, ...]) -> None:
-    """Draw the calibration curves of the commonest classes, and the deviance residuals."""
+    """Draw the calibration curves of the commonest classes, and the residuals."""
     y, probabilities, weights = data["y"].astype(np.intp), data["mean"], data["weights"]
-    calibration, residuals = panels
+    calibration, residuals = panels[:2]
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MAX_CLASSES])
     lines = [
         calibration.plot(*_binned_means(probabilities[:, c], y == c, weights), ".-")[0]
@@ -116,6 +153,8 @@ def _draw_classes(panels: Sequence[Axes], data: PlotData, classes: tuple[Any, ..
     calibration.set(title="Calibration", xlabel="Fitted probability", ylabel="Observed proportion")
     labels = ("Surprising rows", "Row", "Deviance residual")
     _scatter(residuals, data["positions"], data["deviance"], labels)
+    if randomised := _quantile_residuals(data):
+        _draw_quantiles(panels[2], randomised[1], "Quantile residual")
 
 
 def needed_results(family: Family) -> tuple[str, ...]:
@@ -123,8 +162,13 @@ def needed_results(family: Family) -> tuple[str, ...]:
     return ("mean", "deviance") if family.has_classes else _RESIDUAL_RESULTS
 
 
+def panel_count(family: Family) -> int:
+    """Give the fewest panels that `draw_panels` needs. A numeric outcome can use a fourth."""
+    return 2 if family.has_class_predictors else 3
+
+
 def draw_panels(panels: Sequence[Axes], family: Family, data: PlotData, scale: float) -> None:
-    """Draw the diagnostics on two panels if the family has classes, and else on three or four."""
+    """Draw the diagnostics of a fit whose dispersion is `scale`."""
     if family.has_classes:
         _draw_classes(panels, data, family.classes)
     else:
@@ -134,7 +178,7 @@ def draw_panels(panels: Sequence[Axes], family: Family, data: PlotData, scale: f
 def draw(family: Family, data: PlotData, scale: float) -> Figure:
     """Draw the diagnostics of a fit whose dispersion is `scale`."""
     figure = figures.new(10, 4.2 if family.has_classes else 7.5)
-    panels = figure.subplots(1 if family.has_classes else 2, 2)
+    panels = figure.subplots(*(1, panel_count(family)) if family.has_classes else (2, 2))
     draw_panels(list(panels.flat), family, data, scale)
     figure.suptitle(f"GLM: {family}")
     return figure

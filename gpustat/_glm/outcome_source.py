@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from gpustat._glm.fit_options import FitOptions
 from gpustat._input import arguments
 from gpustat._io import files
 
@@ -34,6 +35,16 @@ class OutcomeSource:
             return cls(None, PLAIN, missing)
         is_local = any("<" in getattr(v, "__qualname__", "") for v in variable.context.values())
         return cls(None if is_local else variable.with_levels(None), PLAIN, missing)
+
+    def check_errors(self, options: FitOptions) -> None:
+        """Refuse a fit of shares whose standard errors would be those of single trials."""
+        has_valid_errors = options.is_robust or options.scale is not None
+        if self.form == SHARES and not has_valid_errors and not options.l1_ratio:
+            raise ValueError(
+                "y holds shares between 0 and 1, whose variance is not the binomial's. Fit with "
+                "cov_type='HC0' (a fractional logit) or scale='pearson' (R's quasibinomial), or "
+                "give the model each share's number of trials as weights="
+            )
 
     def flatten(self) -> dict[str, Any]:
         """Give the values that a saved file holds."""

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpustat._glm import fit_plots
+from gpustat._glm.checks import quantiles
 from gpustat._glm.estimation import lasso_hat, with_valid_aux
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import LeadingRows
 from gpustat._glm.result import LocalTrainingData
 from gpustat._glm.stored_x import StoredX
-from gpustat._glm.types import FloatArray
+from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arrays
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 NEED_NUMERIC_Y = ("pearson", "working", "response", "leverage")
 
 _MAX_PLOTTED_LASSO = 4096  # with more parameters, a plot does not wait for a lasso's leverage
+_SEPARATED_MEAN = 1e-6  # a separated row's distance from the bound, relative to that of y's mean
 
 
 def complete_hat(fit: FittedModel, core: GLMCore, hat: FloatArray) -> FloatArray:
@@ -100,4 +102,36 @@ def plot_data(
     }
     data |= {"y": np.asarray(core.row_data("y")), "weights": weights}
     data["positions"] = model._rows.positions
-    return {name: values[has_weight] for name, values in data.items()}
+    family = fit.family
+    if family.has_cutpoints:
+        data["predictors"] = compute(fit, core, hat, "predictors", offset)
+    data = {name: values[has_weight] for name, values in data.items()}
+    if quantiles.is_discrete(family) and not quantiles.lacking_distribution(family, fit.is_quasi):
+        data["tails"] = _tails(fit, core, has_weight, data["predictors"])
+    if not family.has_classes:
+        data["is_separated"] = _separated_rows(fit, data)
+    return data
+
+
+def _tails(fit: FittedModel, core: GLMCore, has_weight: BoolArray, eta: FloatArray) -> FloatArray:
+    """Compute `quantiles.find_tails` for the rows that `has_weight` marks."""
+    row_data = {
+        name: values[has_weight]
+        for name in ("y", "trials", "weights")
+        if (values := core.row_data(name)) is not None
+    }
+    result, has_fractions = fit.result, core.facts()["fraction_row"] >= 0
+    predictions = [(eta, result.params)]
+    return quantiles.find_tails(fit.family, row_data, predictions, result.scale, has_fractions)
+
+
+def _separated_rows(fit: FittedModel, data: fit_plots.PlotData) -> BoolArray:
+    """Mark the rows whose linear predictors ran off, so that their means equal y at its bound."""
+    family, result, eta = fit.family, fit.result, data["predictors"]
+    if result.converged or family.link in ("identity", "inverse"):
+        return np.zeros(len(eta), bool)
+    means = family.means(eta.reshape(1, -1, 1), result.params[None])[0]
+    is_low = (data["y"] <= 0) & (means < _SEPARATED_MEAN * abs(result.mean_y))
+    if family.mean_bounds[1] != 1 or family.restricts_eta:
+        return is_low
+    return is_low | ((data["y"] > 0) & (1 - means < _SEPARATED_MEAN * (1 - result.mean_y)))

@@ -212,7 +212,7 @@ def draw_fit(
     shown, rows, title = _first_panels(effects, fit.family)
     figure = figures.new(_WIDTH, _ROW_HEIGHT * (rows + 1))
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[0.9, rows])[:, 0]
-    panels = top.subplots(1, 2 if fit.family.has_classes else 3)
+    panels = top.subplots(1, fit_plots.panel_count(fit.family))
     fit_plots.draw_panels(list(panels), fit.family, data, fit.result.scale)
     _draw_panels(bottom, shown, rows)
     figure.suptitle(title)

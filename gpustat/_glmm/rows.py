@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from gpustat._glm import prediction_data
 from gpustat._glm.types import FloatArray
 from gpustat._glmm import row_effects
 from gpustat._glmm.fitted import FittedMixedModel, split_estimates
+from gpustat._glmm.groups import Group
 from gpustat._glmm.row_effects import RowEffects
 from gpustat._glmm.training import Training
 
@@ -30,6 +33,14 @@ def training_offset(fit: FittedMixedModel, model: Training) -> FloatArray:
     effects = row_effects.totals(training_effects(model, fit.estimate), np.nan)
     offset = model._core.row_data("offset")
     return effects if offset is None else effects + offset
+
+
+def effect_columns(groups: Sequence[Group], options: Mapping[str, Any]) -> list[str]:
+    """Name the columns that `predict` reads for the groups, given its `options`."""
+    is_included = row_effects.choose_predictors(groups, options.get("random_effects", True))
+    return [
+        name for group in itertools.compress(groups, is_included) for name in group.table_columns
+    ]
 
 
 def leverage(fit: FittedMixedModel, model: Training) -> FloatArray:

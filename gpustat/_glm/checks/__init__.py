@@ -1,0 +1,1 @@
+"""Checking a fit or a posterior against outcomes: scores, quantile residuals, lift, calibration."""
