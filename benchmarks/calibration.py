@@ -26,13 +26,15 @@ def _priors(family: str, link: str) -> tuple[dict[str, priors.Prior], list[stats
     """Return gpustat's priors by name, and the same priors in SciPy, one for each parameter."""
     has_boundary = (family, link) in problem.BOUNDED_LINKS
     centre = {"identity": 2.0, "inverse": 2.0, "log": -1.0 if has_boundary else 0.5}.get(link, 0)
-    by_name: dict[str, priors.Prior] = {"coef": priors.StudentT(30, 0, 0.5)}
-    slopes = [stats.t(30, 0, 0.5)] * COLUMNS
+    unit = problem.link_unit(family, link)
+    centre, sd = centre * unit, 0.5 * unit
+    by_name: dict[str, priors.Prior] = {"coef": priors.StudentT(30, 0, sd)}
+    slopes = [stats.t(30, 0, sd)] * COLUMNS
     if family == "ordinal":
         by_name["cutpoints"] = priors.Normal(0, 1.5)
         return by_name, slopes + [stats.norm(0, 1.5)] * (CLASSES - 1)
-    by_name["Intercept"] = priors.Normal(centre, 0.5)
-    marginals = [stats.norm(centre, 0.5), *slopes] * (CLASSES - 1 if family == "multinomial" else 1)
+    by_name["Intercept"] = priors.Normal(centre, sd)
+    marginals = [stats.norm(centre, sd), *slopes] * (CLASSES - 1 if family == "multinomial" else 1)
     if family == "gaussian":
         return by_name | {"sigma": priors.HalfNormal(2)}, [*marginals, stats.halfnorm(0, 2)]
     if family in ("gamma", "negative_binomial"):
@@ -47,7 +49,8 @@ def _is_possible(family: str, link: str, X: Floats, params: Floats) -> bool:
     if (family, link) not in problem.BOUNDED_LINKS:
         return True
     eta = params[0] + X @ params[1 : COLUMNS + 1]
-    return bool((eta < 0 if link == "log" else eta > 0).all())
+    max_mean = 1 if family == "binomial" else np.inf
+    return bool((eta < 0 if link == "log" else (eta > 0) & (eta < max_mean)).all())
 
 
 def ranks(family: str, link: str, runs: int, device: gs.Device | str) -> Floats:

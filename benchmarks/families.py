@@ -37,6 +37,8 @@ def _log_probabilities(jax: ModuleType, link: str, eta: JaxArray) -> tuple[JaxAr
         return jax.scipy.special.log_ndtr(eta), jax.scipy.special.log_ndtr(-eta)
     if link == "cloglog":
         return jnp.log(-jnp.expm1(-jnp.exp(eta))), -jnp.exp(eta)
+    if link == "identity":
+        return jnp.log(eta), jnp.log1p(-eta)
     return eta, jnp.log(-jnp.expm1(eta))
 
 

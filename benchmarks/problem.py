@@ -28,7 +28,7 @@ CLASSES, TRIALS, POWER = 5, 10, 1.5
 LINKS = {
     "gaussian": ["identity", "log"],
     "bernoulli": ["logit", "probit", "cloglog", "log"],
-    "binomial": ["logit", "probit", "cloglog", "log"],
+    "binomial": ["logit", "probit", "cloglog", "log", "identity"],
     "poisson": ["log", "identity"],
     "negative_binomial": ["log"],
     "gamma": ["log", "inverse"],
@@ -41,6 +41,7 @@ KINDS = [(family, link) for family, links in LINKS.items() for link in links]
 BOUNDED_LINKS = [
     ("bernoulli", "log"),
     ("binomial", "log"),
+    ("binomial", "identity"),
     ("poisson", "identity"),
     ("gamma", "inverse"),
 ]
@@ -52,6 +53,11 @@ MEANS = {
     "probit": special.ndtr,
     "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
 }
+
+
+def link_unit(family: str, link: str) -> float:
+    """Return the factor that shrinks a linear predictor so that it can be a probability."""
+    return 0.125 if (family, link) == ("binomial", "identity") else 1.0
 
 
 def family_problem(
@@ -67,7 +73,7 @@ def family_problem(
     class_params = rng.standard_normal((CLASSES - 1 if family == "multinomial" else 1, columns + 1))
     class_params *= (0.25 if has_boundary else 0.7) / np.sqrt(columns)
     class_params[:, 0] = intercept
-    params = class_params.ravel()
+    params = class_params.ravel() * link_unit(family, link)
     if family == "ordinal":
         params = np.r_[params[1:], np.linspace(-1.5, 1.5, CLASSES - 1)]
     elif family in ("gaussian", "gamma", "negative_binomial"):

@@ -101,7 +101,7 @@ def test_predictions_keep_the_exposure(device):
 SEPARABLE = [
     kind
     for kind in KINDS
-    if not kind.startswith(("gaussian", "gamma")) and kind != "poisson-identity"
+    if not kind.startswith(("gaussian", "gamma")) and not kind.endswith("identity")
 ]
 
 

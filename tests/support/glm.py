@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import gpustat as gs
 from benchmarks import moments
-from benchmarks.problem import BOUNDED_LINKS, LINKS, MEANS, POWER
+from benchmarks.problem import BOUNDED_LINKS, LINKS, MEANS, POWER, link_unit
 from tests.support.common import with_ones
 
 # In Monte Carlo standard errors. One comparison in 15,000 would exceed it by chance.
@@ -133,7 +133,7 @@ def simulate(kind, rows=300, columns=3, row_data=(), classes=4, seed=0):
         np.r_[intercept, rng.uniform(-1, 1, columns) / max(columns, 1)]
         for _ in range(classes - 1 if family == "multinomial" else 1)
     ]
-    params = np.concatenate(betas)
+    params = np.concatenate(betas) * link_unit(family, link)
     if family == "ordinal":
         params = np.r_[params[1:], np.linspace(-1, 1.2, classes - 1)]
     elif family in ("gaussian", "gamma", "negative_binomial"):
@@ -144,6 +144,7 @@ def simulate(kind, rows=300, columns=3, row_data=(), classes=4, seed=0):
         "weights": rng.uniform(0.5, 3, rows),
         "freq_weights": rng.integers(0, 4, rows),
     }
+    available["offset"] *= link_unit(family, link)
     chosen = {name: available[name] for name in row_data if available[name] is not None}
     if family == "binomial":
         chosen["trials"] = rng.integers(1, 30, rows)

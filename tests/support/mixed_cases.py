@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import gpustat as gs
-from benchmarks.problem import BOUNDED_LINKS
+from benchmarks.problem import BOUNDED_LINKS, link_unit
 from tests.support.glm import DEFAULT_KINDS, KINDS, simulate
 from tests.support.mixed import Group, Mixed
 
@@ -65,7 +65,7 @@ class Case:
             draws = rng.uniform(-1, 1, (group.levels, group.columns.shape[1])) * np.sqrt(3)
             effects += (draws[group.codes] * group.columns).sum(axis=1)
         is_bounded = (self.family, self.link) in BOUNDED_LINKS
-        effects *= self.spread * (0.4 if is_bounded else 1)
+        effects *= self.spread * (0.4 * link_unit(self.family, self.link) if is_bounded else 1)
         problem.row_data["offset"] = problem.row_data.get("offset", 0) + effects
         table["y"] = problem.draw(rng)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import linalg, optimize, spatial, stats
 
 import gpustat as gs
-from benchmarks.problem import BOUNDED_LINKS
+from benchmarks.problem import BOUNDED_LINKS, link_unit
 from tests.support import structured_dense as dense
 from tests.support.glm import simulate
 
@@ -102,7 +102,11 @@ class Case:
             values = [self.spread] * term.size if is_bars else term.coordinates(*parameters)
             loadings = term.loadings(table, values)
             effects += loadings @ rng.choice([-1, 1], loadings.shape[1])
-        effects *= 0.4 if (self.family, self.link) in BOUNDED_LINKS else 1
+        effects *= (
+            0.4 * link_unit(self.family, self.link)
+            if (self.family, self.link) in BOUNDED_LINKS
+            else 1
+        )
         problem.row_data["offset"] = problem.row_data.get("offset", 0) + effects
         table["y"] = problem.draw(rng)
 
