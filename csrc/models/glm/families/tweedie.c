@@ -43,7 +43,8 @@ static gs_tails compound_tails(double y, const gs_tails_input *in) {
     gs_logged x = from_log(log(y) - b * log_mean + log(in->precision / b));
     bool is_upper = y > in->mean.mean.value || rate.value < 1;
     double peak = fmax(rint(pow(y, a) * in->precision / a), 1);
-    double step = fmax(floor(sqrt(peak * b) / 2), 1), sum = is_upper ? -INFINITY : -rate.value;
+    double width = sqrt(peak * b), step = width < 8 ? 1 : floor(width / 2);
+    double sum = is_upper ? -INFINITY : -rate.value;
     for (int direction = 1; direction >= -1; direction -= 2)
         for (int k = direction < 0; k < MAX_TERMS; k++) {
             double count = peak + direction * k * step;
