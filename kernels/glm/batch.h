@@ -65,7 +65,7 @@ GS_INLINE ulong offset_index(ulong row) {
 }
 
 typedef struct {
-    real constant_term;
+    real constant_term, subset;
     global const real *row_parameters;
     level_arrays levels;
     uint level_block;
@@ -82,6 +82,8 @@ GS_INLINE void start_row_totals(row_totals *state, assignment work, level_arrays
     global const real *coef_block = work.coefficients + item_coef_block() * work.block_step;
     state->constant_term = coef_block[0];
     state->row_parameters = coef_block + work.columns + 1;
+    state->subset = SUBSET(PREDICTORS > 1 ? work.coefficients + PREDICTORS * work.block_step
+                                          : state->row_parameters);
     for (int which = 0; which < GS_COLUMN_TOTALS + GS_AUX_COUNT; which++)
         state->running[which] = to_total(0);
 }

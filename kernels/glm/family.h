@@ -3,7 +3,8 @@
  * Options:
  *   GS_FAMILY_ROW  the name of the row function; undefined for a softmax family
  *   GS_AUX_COUNT   the number of auxiliary parameters, which follow the coefficients
- *   GS_CUTPOINTS   the same number if they are cutpoints, and otherwise 0 */
+ *   GS_CUTPOINTS   the same number if they are cutpoints, and otherwise 0
+ *   GS_FOLDS       1 if each vector ends in a subset (layout.h), and otherwise 0 */
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
@@ -11,23 +12,25 @@
 #include "kernels/glm/storage.h"
 #include "kernels/math/glm/families.h"
 
-#define ROW_PARAMETERS GS_ROW_PARAMETERS(GS_CUTPOINTS)
+#define ROW_PARAMETERS (GS_ROW_PARAMETERS(GS_CUTPOINTS) + GS_FOLDS)
+#define SUBSET(row_parameters) (GS_FOLDS ? (row_parameters)[ROW_PARAMETERS - 1] : 0)
 
 /* The first parameters of each such kernel. Any pointer but x may be null. */
 #define GLM_DATA                                                                                   \
     global const stored *restrict x, global const real *restrict y,                                \
         global const real *restrict trials, global const real *restrict weights,                   \
-        global const real *restrict offset, ulong rows
+        global const real *restrict offset, global const real *restrict folds, ulong rows
 
 typedef struct {
     real y, trials, weight, offset;
 } row_values;
 
-/* A padding row gets a weight of 0. `offset_index` is the index into `offset`, which equals `row`
- * unless there are several predictors. */
-#define LOAD_ROW(row, offset_index)                                                                \
-    ((row_values){y ? y[row] : 0, trials ? trials[row] : 1,                                        \
-                  weights ? weights[row] : (real)((row) < rows),                                   \
+/* A padding row, or one outside the subset, gets a weight of 0. `offset_index` is the index into
+ * `offset`, which equals `row` unless there are several predictors. */
+#define LOAD_ROW(row, offset_index, subset) \
+    ((row_values){y ? y[row] : 0, trials ? trials[row] : 1, \
+                  GS_FOLDS && !gs_is_in_subset(folds[row], subset) ? 0 \
+                  : weights ? weights[row] : (real)((row) < rows), \
                   offset ? offset[offset_index] : 0})
 
 #ifdef GS_FAMILY_ROW

@@ -27,7 +27,7 @@ GS_KERNEL void glm_broad(GLM_DATA, global total *restrict partials, uint chains,
          first += (ulong)work.segments * GS_STEP_ROWS) {
         global const stored *source = x + gs_row_start(first, GS_COLUMNS) + item * GS_TILE_ROWS;
         real entries[ITEM_COLUMNS][GS_STEP_ROWS] = {{0}}, sums[GS_COEF_BLOCKS] = {0};
-        row_values data = LOAD_ROW(first + lane, offset_index(first + lane));
+        row_values data = LOAD_ROW(first + lane, offset_index(first + lane), state.subset);
         GS_UNROLL
         for (int i = 0; i < ITEM_COLUMNS; i++)
             if (HAS_COLUMN(i))

@@ -79,7 +79,7 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint first_
     ulong stride = get_num_groups(0) * streams * (ulong)GS_TILE_ROWS;
     for (ulong row = chain < chains ? first : rows; row < rows; row += stride) {
         global const stored *source = x + gs_row_start(row, GS_COLUMNS);
-        row_values data = LOAD_ROW(row, row);
+        row_values data = LOAD_ROW(row, row, SUBSET(row_parameters));
         real entries[COEFFICIENTS] = {1}, etas[GS_PREDICTORS];
         GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++)

@@ -3,12 +3,12 @@
  * log-likelihood to `values`. Each work-item takes one row, the padding rows included. */
 #include "kernels/glm/family.h"
 
-GS_KERNEL void glm_softmax(GLM_DATA, uint count, global real *restrict predictors,
+GS_KERNEL void glm_softmax(GLM_DATA, uint count, int subset, global real *restrict predictors,
                            global real *restrict values) {
     ulong row = get_global_id(0), start = gs_row_start(row, count);
     if (row / GS_TILE_ROWS * GS_TILE_ROWS >= rows)
         return;
-    row_values data = LOAD_ROW(row, start);
+    row_values data = LOAD_ROW(row, start, (real)subset);
     gs_softmax softmax = gs_softmax_start();
     for (uint coef_block = 0; coef_block < count; coef_block++) {
         ulong at = start + coef_block * GS_TILE_ROWS;

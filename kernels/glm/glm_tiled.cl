@@ -26,7 +26,7 @@ GS_KERNEL void glm_tiled(GLM_DATA, global total *restrict partials, uint chains,
         ulong row = min(first + lane, rows - 1);
         global const stored *source = x + gs_row_start(row, GS_COLUMNS) + slice * GS_TILE_ROWS;
         real entries[ITEM_COLUMNS], sums[GS_COEF_BLOCKS] = {0};
-        row_values data = LOAD_ROW(row, offset_index(row));
+        row_values data = LOAD_ROW(row, offset_index(row), state.subset);
         data.weight = first + lane < rows ? data.weight : 0;
         GS_UNROLL
         for (int i = 0; i < ITEM_COLUMNS; i++)

@@ -7,7 +7,7 @@ GS_KERNEL void glm_weights(GLM_DATA, uint columns, global const real *restrict c
     ulong row = get_global_id(0);
     if (row / GS_TILE_ROWS * GS_TILE_ROWS >= rows)
         return;
-    row_values data = LOAD_ROW(row, row);
+    row_values data = LOAD_ROW(row, row, SUBSET(coefficients + columns + 1));
     real eta = coefficients[0];
     add_predictors(x + gs_row_start(row, columns), 0, 1, columns, coefficients, 0, 1, &eta);
     if (GS_TERMS)

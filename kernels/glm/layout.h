@@ -7,7 +7,8 @@
  * A coefficient block is the coefficient of the constant, then one for each column. A parameter
  * vector, or just a vector, is a coefficient block for each linear predictor, followed by its row
  * parameters. Those are the `parameter` and `lower` of gs_row_input (kernels/math/glm/row.h). With
- * cutpoints, they are `parameter`, `lower` and `upper` for each class.
+ * cutpoints, they are `parameter`, `lower` and `upper` for each class. In a pass over folds, the
+ * vector's subset comes last.
  *
  * For each vector, a pass gives these totals: the value, which is minus half the deviance, its
  * derivatives by each coefficient block, and its derivatives by the auxiliary parameters. */
@@ -29,6 +30,12 @@
 
 #define GS_CLASS_PARAMETERS 3
 #define GS_ROW_PARAMETERS(cutpoints) ((cutpoints) ? GS_CLASS_PARAMETERS * ((cutpoints) + 1) : 2)
+
+/* For cross-validation, each row is in a fold, numbered from 1. A subset of the rows is k for all
+ * but fold k, -k for fold k alone, or 0 for all. */
+GS_INLINE bool gs_is_in_subset(real fold, real subset) {
+    return (fold == (subset < 0 ? -subset : subset)) == (subset < 0);
+}
 
 /* X'WX, with the constant as column 0, is computed in square submatrices. Those on and below the
  * diagonal are numbered row by row. For X'V, where V has `vectors` columns, all the submatrices are

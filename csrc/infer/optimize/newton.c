@@ -37,19 +37,6 @@ static gs_status update_factor(gs_newton_state *s, gs_call *call) {
     return GS_OK;
 }
 
-/* What `length` times the step adds to the L1 penalty. It is summed by terms, as the change may be
- * far below the rounding error of the whole penalty. */
-static double lasso_cost(const gs_newton_state *s, double length) {
-    double cost = 0;
-    for (size_t j = 0; s->options->lasso && j < s->n; j++) {
-        double old = s->best->point[j], change = length * s->step[j];
-        double rise = old * (old + change) > 0 ? (old > 0 ? change : -change)
-                                               : fabs(old + change) - fabs(old);
-        cost += s->options->lasso[j] * rise;
-    }
-    return cost;
-}
-
 static gs_status find_step(gs_newton_state *s, gs_call *call) {
     gs_factor *factor = s->factor;
     memcpy(s->step, s->gradient, s->n * sizeof(double));
@@ -58,7 +45,7 @@ static gs_status find_step(gs_newton_state *s, gs_call *call) {
                                        gs_decrement_goal(s), s->step, call));
     else
         gs_lbfgs_solve(&s->lbfgs, factor, !s->is_fresh, s->step);
-    s->decrement = gs_dot(s->gradient, s->step, s->n) - lasso_cost(s, 1);
+    s->decrement = gs_dot(s->gradient, s->step, s->n) - gs_lasso_cost(s, 1);
     factor->ops->multiply_reference(factor, s->step, s->scratch);
     s->reference_length = gs_dot(s->step, s->scratch, s->n);
     return GS_OK;
@@ -128,7 +115,7 @@ static gs_status take_step(gs_newton_state *s, int max_halvings, bool *moved, gs
     for (int i = 0; !*moved && i <= max_halvings; i++) {
         s->was_blocked = i > 10;
         GS_TRY(gs_evaluate_along(s, s->step, length, &value, call));
-        double gain = value - best->value - lasso_cost(s, length);
+        double gain = value - best->value - gs_lasso_cost(s, length);
         *moved = gain >= 1e-4 * length * s->decrement - noise &&
                  isfinite(gs_dot(s->trial_gradient, s->step, s->n));
         length = fmin(length / 2, max_length);

@@ -36,6 +36,18 @@ double gs_decrement_goal(const gs_newton_state *s) {
                 gs_decrement_floor(s));
 }
 
+/* It is summed by terms, as the change may be far below the rounding error of the whole penalty. */
+double gs_lasso_cost(const gs_newton_state *s, double length) {
+    double cost = 0;
+    for (size_t j = 0; s->options->lasso && j < s->n; j++) {
+        double old = s->best->point[j], change = length * s->step[j];
+        double rise = old * (old + change) > 0 ? (old > 0 ? change : -change)
+                                               : fabs(old + change) - fabs(old);
+        cost += s->options->lasso[j] * rise;
+    }
+    return cost;
+}
+
 gs_status gs_evaluate_along(gs_newton_state *s, const double *direction, double length,
                             double *value, gs_call *call) {
     for (size_t j = 0; j < s->n; j++)

@@ -42,6 +42,9 @@ double gs_decrement_floor(const gs_newton_state *s);
 /* The decrement to stop at: that of the options' tolerance, or the floor if that is larger. */
 double gs_decrement_goal(const gs_newton_state *s);
 
+/* What `length` times the step adds to the L1 penalty. */
+double gs_lasso_cost(const gs_newton_state *s, double length);
+
 /* Sets `trial` to the point plus `length` times a direction, and `trial_gradient` to match. */
 gs_status gs_evaluate_along(gs_newton_state *s, const double *direction, double length,
                             double *value, gs_call *call);

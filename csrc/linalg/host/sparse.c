@@ -107,6 +107,22 @@ gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_ca
     return status;
 }
 
+/* Row i of Y M, times each entry of M's output i, is added to the row of that entry's input. */
+gs_status gs_sparse_pull_matrix(const gs_sparse *map, const double *y, double *x, gs_call *call) {
+    size_t n = map->inputs;
+    gs_arena arena = {0};
+    double *row = gs_arena_doubles(&arena, n);
+    GS_TRY(gs_arena_check(&arena, call));
+    memset(x, 0, n * n * sizeof *x);
+    for (const gs_sparse_entry *e = map->entries; e < map->entries + map->count; e++) {
+        if (e == map->entries || e->output != e[-1].output)
+            gs_sparse_apply_transposed(map, y + e->output * map->outputs, row);
+        gs_add_multiple(x + e->input * n, e->factor, row, n);
+    }
+    gs_arena_free(&arena);
+    return GS_OK;
+}
+
 void gs_sparse_add_gram(const gs_sparse *map, const double *diagonal, double *x) {
     const gs_sparse_entry *entries = map->entries;
     for (size_t first = 0, end; first < map->count; first = end) {

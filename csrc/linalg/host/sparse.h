@@ -50,6 +50,9 @@ void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x
  * have more inputs than outputs. X may be Y. */
 gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call);
 
+/* As gs_sparse_congruence for any M. It is slower, and keeps Y, which must not be X. */
+gs_status gs_sparse_pull_matrix(const gs_sparse *map, const double *y, double *x, gs_call *call);
+
 /* X += M' D M for diagonal D. */
 void gs_sparse_add_gram(const gs_sparse *map, const double *diagonal, double *x);
 

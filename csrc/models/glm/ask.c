@@ -9,25 +9,29 @@
 #include "models/glm/rows/clusters.h"
 
 /* The map from the whole model's standardized vectors to the shard's, for vectors with this many
- * coefficient blocks and auxiliary parameters. If z is the shard's stored column, the whole model's
+ * coefficient blocks and auxiliary parameters, and with the selected columns. If z is the shard's stored column, the whole model's
  * is (shard scale * z + shard centre - centre) / scale. */
-static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization,
+static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization, gs_selection selection,
                               size_t block_count, size_t aux_count, gs_arena *arena) {
-    size_t columns = shard->design.columns, count = block_count * (columns + 1);
+    size_t columns = selection.count ? selection.count : shard->design.columns;
+ size_t count = block_count * (columns + 1);
     gs_sparse map =
         gs_sparse_alloc(arena, count + aux_count, count + aux_count, 2 * count + aux_count);
     for (size_t first = 0; !arena->failed_bytes && first < count; first += columns + 1) {
         gs_sparse_add(&map, first, first, 1);
         for (size_t j = 0; j < columns; j++) {
-            double centre = standardization[1 + 2 * j], scale = standardization[2 + 2 * j];
+            size_t at = gs_selected_column(selection, j);
+            double centre = standardization[1 + 2 * at], scale = standardization[2 + 2 * at];
             gs_sparse_add(&map, first, first + 1 + j,
-                          shard->scaling[j].centre / scale - centre / scale);
+                          shard->scaling[at].centre / scale - centre / scale);
         }
-        for (size_t j = 0; j < columns; j++)
+        for (size_t j = 0; j < columns; j++) {
+            size_t at = gs_selected_column(selection, j);
             /* A constant column has z = 0, and an arbitrary scale. */
-            if (!gs_is_constant(&shard->scaling[j]))
+            if (!gs_is_constant(&shard->scaling[at]))
                 gs_sparse_add(&map, first + 1 + j, first + 1 + j,
-                              shard->scaling[j].scale / standardization[2 + 2 * j]);
+                              shard->scaling[at].scale / standardization[2 + 2 * at]);
+        }
     }
     for (size_t e = count; !arena->failed_bytes && e < count + aux_count; e++)
         gs_sparse_add(&map, e, e, 1);
@@ -42,7 +46,7 @@ static double weight_ratio(const gs_glm *shard, const double *standardization) {
 gs_status gs_shard_hat(const gs_glm *shard, const double *standardization, gs_hat hat,
                        double *coef_blocks, gs_call *call) {
     gs_arena arena = {0};
-    gs_sparse map = map_to_shard(shard, standardization, 1, 0, &arena);
+    gs_sparse map = map_to_shard(shard, standardization, (gs_selection){0}, 1, 0, &arena);
     gs_status status = gs_arena_check(&arena, call);
     for (size_t k = 0; status == GS_OK && k < hat.count; k++)
         gs_sparse_apply(&map, hat.coef_blocks + k * map.inputs, coef_blocks + k * map.inputs);
@@ -70,11 +74,11 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
     bool has_aux = !is_gram && query->kind != GS_FIRTH && query->kind != GS_RESIDUAL_PRODUCT &&
                    query->kind != GS_EVENT_COUNTS;
     gs_sparse full_map =
-        map_to_shard(shard, message->standardization, design->predictors, design->aux_count, arena);
+        map_to_shard(shard, message->standardization, (gs_selection){0}, design->predictors, design->aux_count, arena);
     *t = (translation){*shard, *query, full_map, gs_arena_doubles(arena, size)};
-    if (!has_aux)
-        t->map = map_to_shard(shard, message->standardization, is_gram ? 1 : design->predictors, 0,
-                              arena);
+    if (!has_aux || query->selection.count)
+        t->map = map_to_shard(shard, message->standardization, query->selection,
+                              is_gram ? 1 : design->predictors, has_aux ? design->aux_count : 0, arena);
     double *standardized = gs_arena_doubles(arena, query->count * size);
     double *hat = gs_arena_doubles(arena, query->hat.count * (design->columns + 1));
     GS_TRY(gs_arena_check(arena, call));

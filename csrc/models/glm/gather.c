@@ -7,12 +7,18 @@
 #include "models/glm/passes/passes.h"
 #include "models/glm/rows/curvature.h"
 #include "models/glm/rows/qr.h"
+#include "models/glm/rows/selection.h"
 #include "models/glm/rows/sums.h"
 #include "models/glm/shards/message.h"
 #include "models/glm/visit.h"
 
-static gs_status answer_chunk(const gs_glm *chunk, const gs_query *query, double *answer,
+static gs_status answer_chunk(const gs_glm *whole_chunk, const gs_query *query, double *answer,
                               gs_call *call) {
+    if (query->subsets && !whole_chunk->row_data.folds)
+        return GS_FAIL(call, GS_ERROR_VALUE, "this model's rows have no folds");
+    gs_glm subset = *whole_chunk;
+    subset.design.subsets = query->subsets;
+    const gs_glm *chunk = &subset;
     if (query->kind == GS_TOTALS)
         return gs_glm_totals(&chunk->design, query->count, query->standardized, answer, call);
     static gs_chunk_answer *const answers[] = {[GS_INFORMATION] = gs_chunk_information,
@@ -25,7 +31,8 @@ static gs_status answer_chunk(const gs_glm *chunk, const gs_query *query, double
                                                [GS_CURVATURE_PRODUCT] = gs_chunk_curvature_product,
                                                [GS_CURVATURE_MOMENTS] = gs_chunk_curvature_moments};
     gs_arena arena = {0};
-    gs_status status = answers[query->kind](chunk, query, answer, &arena, call);
+    gs_chunk_answer *find = query->selection.count ? gs_chunk_selected_information : answers[query->kind];
+    gs_status status = find(chunk, query, answer, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -133,7 +133,10 @@ void gs_glm_release(gs_glm *model) {
         gs_row_chunks_release(&model->subsample->chunks);
         gs_arena_free(&model->subsample->arena);
     }
-    gs_row_chunks_release(&model->chunks);
+    for (size_t k = 0; model->shares_chunks && k < model->chunks.count; k++)
+        gs_buffer_release(&model->chunks.designs[k].folds);
+    if (!model->shares_chunks)
+        gs_row_chunks_release(&model->chunks);
     gs_arena_free(&model->arena);
 }
 

@@ -34,6 +34,7 @@ typedef struct gs_glm {
     gs_sparse to_standardized; /* from user vectors */
     gs_row_chunks chunks;
     bool has_other_offset; /* the offset in `row_data` differs from that on the device */
+    bool shares_chunks;    /* of the chunks' buffers, it owns only the folds (folds.h) */
     gs_shards shards;
     struct gs_glm *subsample; /* NULL, or a model of a few of the rows (subsample.h) */
     /* The number of rows that answer a query with `uses_subsample`; all the rows if there is no
@@ -73,6 +74,17 @@ static inline double gs_glm_scalar_aux(const gs_glm *model, const double *standa
     return gs_has_scalar_aux(model->design.family)
                ? standardized[gs_glm_coefficient_count(&model->design)]
                : 1;
+}
+
+/* For comparing the costs of methods, in multiplications within a matrix product: a pass costs
+ * GS_PASS_COST times a row's width, as it is bound by the speed of memory. A row's entries in the
+ * terms cost about as much as its row function. */
+enum { GS_PASS_COST = 15 };
+
+static inline double gs_glm_row_width(const gs_glm *model) {
+    const gs_glm_design *design = &model->design;
+    size_t dense_count = model->has_terms && !design->terms ? 0 : gs_glm_dense_count(design);
+    return (double)(design->predictors * (dense_count + GS_ROW_COST));
 }
 
 #endif

@@ -29,7 +29,9 @@ double gs_glm_link_unit(const gs_glm *model) {
         return 1 / summary->mean_y;
     if (family->link != GS_LINK_IDENTITY)
         return 1;
-    double unit = fmax(summary->sd_y, gs_has_real_mean(family) ? 0 : summary->mean_y);
+    double unit = gs_has_probability_mean(family)
+                      ? sqrt(summary->mean_y * (1 - summary->mean_y))
+                      : fmax(summary->sd_y, gs_has_real_mean(family) ? 0 : summary->mean_y);
     return unit > 0 ? unit : 1;
 }
 

@@ -26,7 +26,7 @@ typedef enum {
      */
     GS_CURVATURE_PRODUCT,
     /* For each of gs_moment_blocks, X'W 1 and the diagonal of X'WX; then the cutpoints' entries on
-     * the diagonal of that matrix. GS_GRAM fills only the first block. */
+     * the diagonal of that matrix. The two Gram kinds fill only the first block. */
     GS_CURVATURE_MOMENTS,
     /* For each of gs_event_sides, the sums of the constant and of the columns over some active
      * rows: first those whose y is above 0, and then those whose y is below its trials. */
@@ -38,6 +38,8 @@ typedef enum {
     GS_OBSERVED,       /* minus the second derivatives */
     GS_EXPECTED,       /* their expectation over y; with cutpoints, the same as GS_OBSERVED */
     GS_SCORE_PRODUCTS, /* the outer products of the scores: the meat of a sandwich */
+    /* X'WX with the rows' weights times their trials; only for GS_CURVATURE_MOMENTS */
+    GS_WEIGHTED_GRAM,
     GS_GRAM,           /* unweighted X'X of the active rows, with the constant as column 0 */
 } gs_information_kind;
 
@@ -48,6 +50,17 @@ typedef struct {
     const double *coef_blocks;
 } gs_hat;
 
+/* Some of the columns of X, in ascending order. The indices are doubles, as in a message. */
+typedef struct {
+    size_t count;
+    const double *columns;
+} gs_selection;
+
+/* The j-th of the selected columns. An empty selection stands for all the columns. */
+static inline size_t gs_selected_column(gs_selection selection, size_t j) {
+    return selection.count ? (size_t)selection.columns[j] : j;
+}
+
 typedef struct gs_row_curvature gs_row_curvature; /* see rows/curvature.h */
 
 typedef struct {
@@ -56,6 +69,12 @@ typedef struct {
      * if none is needed. */
     size_t count;
     const double *standardized;
+    /* NULL, or for each vector the subset of the rows to sum over (kernels/glm/layout.h). It is for
+     * GS_TOTALS, GS_CURVATURE_MOMENTS, and the observed or expected GS_INFORMATION. */
+    const double *subsets;
+    /* If not empty, that GS_INFORMATION is of a model with only these columns. The vector has all
+     * the columns, and must be 0 in the others. */
+    gs_selection selection;
     gs_information_kind information;
     /* Include the parameter of a GS_AUX_ROW; otherwise a scalar auxiliary parameter's entries are
      * 0. */
@@ -76,9 +95,15 @@ typedef struct {
     gs_row_curvature *kept;
 } gs_query;
 
+/* The number of columns that the answer covers. */
+static inline size_t gs_query_columns(const gs_glm_design *design, const gs_query *query) {
+    return query->selection.count ? query->selection.count : design->columns;
+}
+
 /* The dimension of the query's matrix or R factor. */
 static inline size_t gs_query_dim(const gs_glm_design *design, const gs_query *query) {
-    return query->information == GS_GRAM ? design->columns + 1 : gs_glm_standardized_size(design);
+    size_t dim = gs_query_columns(design, query) + 1;
+    return query->information == GS_GRAM ? dim : design->predictors * dim + design->aux_count;
 }
 
 static inline bool gs_is_stacked(const gs_query *query) {

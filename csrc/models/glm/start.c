@@ -26,6 +26,8 @@ double gs_glm_start_intercept(const gs_glm *model) {
     const gs_family *family = model->design.family;
     gs_offset_summary offset = model->summary.offset;
     double intercept = gs_link_of(family->link, start_mean(model));
+    if (gs_is_linear_probability(family)) /* the room that the offsets leave is shared out */
+        return intercept * (1 - (offset.max - offset.min)) - offset.min;
     if (gs_needs_negative_eta(family))
         return intercept - offset.max;
     if (family->link == GS_LINK_LOG)
@@ -55,6 +57,13 @@ double gs_glm_start_weight(const gs_glm *model) {
             : 2 * step / (gs_link_of(link, mean + step) - gs_link_of(link, mean - step));
     return weight * mean_d1 *
            (mean_d1 / design->family->distribution->variance(mean, design->row_parameter));
+}
+
+double gs_glm_max_move(const gs_glm *model, size_t column) {
+    const gs_scaling *scaling = &model->scaling[column];
+    return gs_is_unitless_link(model->design.family->link) && gs_has_two_values(scaling)
+               ? 2 * scaling->scale / (scaling->max - scaling->min)
+               : INFINITY;
 }
 
 /* Half an observation is added to every class. */

@@ -13,6 +13,11 @@ double gs_glm_start_aux(const gs_glm *model);
 /* The working weight of an average row at those starting values, times its scaled weight. */
 double gs_glm_start_weight(const gs_glm *model);
 
+/* How far one step should move a column's standardized coefficient, or infinity. Where the mean is
+ * exponential in the linear predictor, the curvature cannot predict a change of more than 2 in a
+ * dummy's term. */
+double gs_glm_max_move(const gs_glm *model, size_t column);
+
 /* Fills in a zeroed standardized vector so that it fits y without X. */
 void gs_glm_fit_constants(const gs_glm *model, double *standardized);
 

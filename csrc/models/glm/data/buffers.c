@@ -11,6 +11,8 @@ gs_status gs_design_allocate(gs_glm_design *design, const gs_row_data *row_data,
         GS_TRY(gs_glm_allocate_rows(design, 1, &design->trials, call));
     if (row_data->scaled_weights)
         GS_TRY(gs_glm_allocate_rows(design, 1, &design->weights, call));
+    if (row_data->folds)
+        GS_TRY(gs_glm_allocate_rows(design, 1, &design->folds, call));
     return row_data->total_offset
                ? gs_glm_allocate_rows(design, design->predictors, &design->offset, call)
                : GS_OK;
@@ -22,6 +24,7 @@ void gs_design_release(gs_glm_design *design) {
     gs_buffer_release(&design->trials);
     gs_buffer_release(&design->weights);
     gs_buffer_release(&design->offset);
+    gs_buffer_release(&design->folds);
 }
 
 /* The source has `width` values for each row, side by side. On the device they lie in runs: a run
@@ -79,6 +82,10 @@ gs_status gs_pack_offset(gs_glm_design *design, const gs_row_data *row_data, gs_
                        design->offset_centre, design->y_scale, &design->offset, call);
 }
 
+gs_status gs_pack_folds(gs_glm_design *design, const gs_row_data *row_data, gs_call *call) {
+    return pack_values(design, row_data, row_data->folds, 1, 0, 1, &design->folds, call);
+}
+
 gs_status gs_pack_row_data(gs_glm_design *design, const gs_row_data *row_data, gs_call *call) {
     GS_TRY(pack_values(design, row_data, row_data->values[GS_DATA_Y], 1, design->y_centre,
                        design->y_scale, &design->y, call));
@@ -86,5 +93,6 @@ gs_status gs_pack_row_data(gs_glm_design *design, const gs_row_data *row_data, g
                        call));
     GS_TRY(
         pack_values(design, row_data, row_data->scaled_weights, 1, 0, 1, &design->weights, call));
+    GS_TRY(gs_pack_folds(design, row_data, call));
     return gs_pack_offset(design, row_data, call);
 }

@@ -11,6 +11,7 @@ void gs_design_release(gs_glm_design *design);
 /* These fill buffers that are already allocated. gs_pack_offset fills only the offset, and
  * gs_pack_row_data fills every buffer but x. */
 gs_status gs_pack_offset(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
+gs_status gs_pack_folds(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
 gs_status gs_pack_row_data(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
 
 #endif

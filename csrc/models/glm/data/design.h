@@ -46,7 +46,9 @@ typedef struct {
      * float32 wastes no digits on their means. y is centred and scaled only for least squares. */
     double y_centre, y_scale, offset_centre;
     gs_buffer x, y;
-    gs_buffer trials, weights, offset; /* each may be empty */
+    gs_buffer trials, weights, offset, folds; /* each may be empty */
+    /* NULL, or while a query is answered, the subset of the rows for each of its vectors. */
+    const double *subsets;
     /* NULL if every column is dense. Otherwise `x` has only the dense columns, and a row chunk's
      * design has the rest in `stored_terms`. */
     const gs_terms *terms;

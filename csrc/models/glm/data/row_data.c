@@ -263,6 +263,8 @@ gs_row_data gs_row_data_from(gs_row_data row_data, const gs_glm_design *design, 
             row_data.values[name] += first * gs_data_width(design, name);
     if (row_data.scaled_weights)
         row_data.scaled_weights += first;
+    if (row_data.folds)
+        row_data.folds += first;
     if (row_data.row_flags)
         row_data.row_flags += first;
     if (row_data.total_offset)

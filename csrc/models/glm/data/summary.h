@@ -28,7 +28,8 @@ typedef struct {
 
 /* Whether `sd_y` is computed. Otherwise it is 0. */
 static inline bool gs_needs_sd_y(const gs_family *family) {
-    return gs_has_real_mean(family) || family->link == GS_LINK_IDENTITY;
+    return gs_has_real_mean(family) ||
+           (family->link == GS_LINK_IDENTITY && !gs_has_probability_mean(family));
 }
 
 /* If no row is active, the sums and means are 0. */

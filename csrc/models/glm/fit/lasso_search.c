@@ -9,17 +9,15 @@
 
 enum { ALWAYS_DENSE = 200, MAX_DENSE = 2048 };
 
-/* Compares the two kinds of Newton step, in units of one multiplication within a matrix product. A
- * dense step forms X'WX and factors it many times. The other takes tens of passes, which are bound
- * by the speed of memory. A row's entries in the terms cost about as much as its row function. */
+/* Compares the costs of the two kinds of Newton step. A dense step forms X'WX and factors it many
+ * times. The other takes tens of passes. */
 bool gs_prefers_matrix_free(const gs_glm *model) {
-    const double factorisations = 60, passes = 30, pass_cost = 15;
-    const gs_glm_design *design = &model->design;
-    double size = (double)gs_glm_size(model), rows = (double)design->rows;
-    size_t dense_count = model->has_terms && !design->terms ? 0 : gs_glm_dense_count(design);
-    double width = (double)(design->predictors * (dense_count + GS_ROW_COST));
+    const double factorisations = 60, passes = 30;
+    double size = (double)gs_glm_size(model), rows = (double)model->design.rows;
+    double width = gs_glm_row_width(model);
     double dense = rows * width * width / 2 + factorisations * size * size * size / 6;
-    return size > ALWAYS_DENSE && (size > MAX_DENSE || dense > passes * pass_cost * rows * width);
+    return size > ALWAYS_DENSE &&
+           (size > MAX_DENSE || dense > passes * GS_PASS_COST * rows * width);
 }
 
 static gs_status regress(void *context, double *products, gs_call *call) {

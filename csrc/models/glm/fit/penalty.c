@@ -4,14 +4,40 @@
 
 #include <math.h>
 
+/* A constant column's spread is its absolute value, or 1 if that is 0. */
+static double weighted_spread(const gs_scaling *column, double mean, double sd) {
+    double spread = sd > 0 ? column->scale * sd : fabs(column->centre + column->scale * mean);
+    return spread > 0 ? spread : 1;
+}
+
+gs_status gs_column_penalties(const gs_glm *model, gs_penalty_options options,
+                              const gs_weighted_moments *moments, gs_column_penalty *columns,
+                              gs_call *call) {
+    for (size_t j = 0; j < model->design.columns; j++) {
+        const gs_scaling *column = &model->scaling[j];
+        double spread =
+            options.standardizes ? weighted_spread(column, moments->means[j], moments->sds[j]) : 1;
+        columns[j] = (gs_column_penalty){spread / column->scale, options.weights ? options.weights[j] : 1};
+        if (!(columns[j].weight >= 0 && isfinite(columns[j].weight)))
+            return GS_FAIL(call, GS_ERROR_VALUE, "penalty_weights must be finite and not negative");
+    }
+    return GS_OK;
+}
+
 /* In a penalised fit the pivot column (coordinates.h) is the intercept, or there is none. So each
- * other optimizer parameter is a multiple of one user coefficient. */
-double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
-                         size_t position) {
-    if (position == objective->coordinates.intercept)
-        return 0;
-    const gs_scaling *column = &objective->model.scaling[position - objective->model.intercept];
-    return (options.standardizes ? gs_column_spread(column) : 1) / column->scale;
+ * other optimizer parameter is its column's standardized coefficient. */
+gs_status gs_block_penalties(const gs_objective *objective, gs_penalty_options options,
+                             gs_arena *arena, gs_column_penalty **block, gs_call *call) {
+    const gs_glm *model = &objective->model;
+    gs_weighted_moments moments = {0};
+    *block = gs_arena_alloc(arena, gs_glm_coef_block_size(model), sizeof **block);
+    GS_TRY(gs_arena_check(arena, call));
+    if (options.standardizes)
+        GS_TRY(gs_glm_column_moments(model, 0, &moments, arena, call));
+    GS_TRY(gs_column_penalties(model, options, &moments, *block + model->intercept, call));
+    if (objective->coordinates.intercept != GS_NO_INDEX)
+        (*block)[objective->coordinates.intercept].factor = 0;
+    return GS_OK;
 }
 
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
@@ -23,9 +49,9 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
     penalty->lasso = options.l1_ratio > 0 ? gs_arena_doubles(arena, terms->inputs) : NULL;
     GS_TRY(gs_arena_check(arena, call));
 
-    double strength = options.strength * model->summary.total_weight;
-    double ridge = strength * (1 - options.l1_ratio);
     for (const gs_sparse_entry *e = terms->entries; e < terms->entries + terms->count; e++) {
+        double strength = options.strength * model->summary.total_weight * penalty->weights[e->output];
+        double ridge = strength * (1 - options.l1_ratio);
         penalty->ridge[e->output] = ridge;
         if (ridge > 0)
             priors[e->output] = (gs_prior){.kind = GS_PRIOR_NORMAL, .scale = 1 / sqrt(ridge)};
@@ -47,10 +73,13 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options option
     size_t classes = predictors + gs_has_class_predictors(model->design.family);
     penalty->terms =
         gs_sparse_alloc(arena, c->size, classes * block_size, classes * predictors * block_size);
-    GS_TRY(gs_arena_check(arena, call));
+    penalty->weights = gs_arena_doubles(arena, classes * block_size);
+    gs_column_penalty *block;
+    GS_TRY(gs_block_penalties(objective, options, arena, &block, call));
     double class_fraction = classes > predictors ? 1 / (double)classes : 0;
     for (size_t term = 0; term < classes * block_size; term++) {
-        double factor = gs_penalty_factor(objective, options, term % block_size);
+        double factor = block[term % block_size].factor;
+        penalty->weights[term] = block[term % block_size].weight;
         for (size_t k = 0; factor > 0 && k < predictors; k++)
             gs_sparse_add(&penalty->terms, term, c->position[k * block_size + term % block_size],
                           factor * ((k == term / block_size) - class_fraction));

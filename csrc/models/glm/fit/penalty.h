@@ -1,8 +1,8 @@
 /* The elastic net. As in glmnet, the fit minimises
  *
- *     deviance / (2 N) + strength * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2),
+ *     deviance / (2 N) + strength * sum(weights * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2)),
  *
- * where N is the sum of weights times trials, and b are the coefficients other than the intercept.
+ * where N is the sum of the rows' weights times trials, and b are the coefficients other than the intercept.
  *
  * With a predictor for each class, b has coefficients for every class, so that the reference class
  * is not special. The likelihood determines only their differences from the reference class, and
@@ -13,30 +13,44 @@
 
 #include "infer/optimize/dense_factor.h"
 #include "infer/prior/prior.h"
+#include "models/glm/column_moments.h"
 #include "models/glm/fit/objective.h"
 
 typedef struct {
     double strength, l1_ratio;
-    bool standardizes; /* each b is first multiplied by its column's standard deviation */
+    bool standardizes; /* each b is first multiplied by its column's weighted standard deviation */
+    const double *weights; /* NULL, or one for each column of X */
 } gs_penalty_options;
 
 typedef struct {
     gs_sparse terms; /* maps the search's parameters to b */
+    double *weights; /* of each b */
     double *ridge;   /* the curvature that the ridge adds for each b */
     double *lasso;   /* the L1 weights for gs_newton_options, or NULL */
 } gs_penalty;
 
-/* The factor that turns an optimizer parameter into its b, or 0 if it is not penalised. `position`
- * is the parameter's index in a user's coefficient block. */
-double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
-                         size_t position);
+/* How the penalty treats one column. Its b is `factor` times its standardized coefficient. */
+typedef struct {
+    double factor, weight;
+} gs_column_penalty;
 
-/* Completes a penalty whose `terms` are set, and adds its ridge to the target. With a lasso, each
+/* Writes one for each column of X. `moments` is used only to standardize. Fails if a weight is
+ * negative or not finite. */
+gs_status gs_column_penalties(const gs_glm *model, gs_penalty_options options,
+                              const gs_weighted_moments *moments, gs_column_penalty *columns,
+                              gs_call *call);
+
+/* The same over all the rows, for each parameter of a user's coefficient block. The intercept's
+ * factor is 0. The result is allocated in `arena`. */
+gs_status gs_block_penalties(const gs_objective *objective, gs_penalty_options options,
+                             gs_arena *arena, gs_column_penalty **block, gs_call *call);
+
+/* Completes a penalty whose `terms` and `weights` are set, and adds its ridge to the target. With a lasso, each
  * term must be a multiple of one parameter. Everything is allocated in `arena`. */
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
                       gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* Sets the penalty's `terms`, makes the objective's target, and calls gs_penalise. With a predictor
+/* Sets the penalty's `terms` and `weights`, makes the objective's target, and calls gs_penalise. With a predictor
  * for each class, `l1_ratio` must be 0. */
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);

@@ -126,6 +126,19 @@ gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, d
     return status;
 }
 
+/* The standard error is taken as if the weights were near 1. */
+double gs_aux_move(const gs_glm *model, double old, gs_aux_estimate estimate) {
+    double change = fabs(log(estimate.value / old));
+    double error = estimate.error * sqrt(model->row_data.weight_unit);
+    return change == 0 ? 0 : change / fmin(error / estimate.value, 1);
+}
+
+/* A small move that has stopped shrinking is rounding error. With few rows for each coefficient,
+ * true moves may shrink by less than half. */
+bool gs_has_aux_settled(double move, double previous_move, double tolerance) {
+    return move <= tolerance || (move < 0.01 && move > 0.8 * previous_move);
+}
+
 double gs_fitted_log_likelihood(const gs_glm *model, double deviance, double aux) {
     if (!(aux > 0 && aux < INFINITY))
         return INFINITY;

@@ -23,6 +23,12 @@ typedef gs_status gs_aux_sums(void *context, double aux, double *sums, gs_call *
 gs_status gs_glm_maximise_aux(const gs_glm *model, double start, gs_aux_sums *sum, void *context,
                               gs_aux_estimate *estimate, gs_call *call);
 
+/* How far the estimate is from the `old` value, in standard errors. */
+double gs_aux_move(const gs_glm *model, double old, gs_aux_estimate estimate);
+
+/* Whether rounds that alternate between the coefficients and this parameter may stop. */
+bool gs_has_aux_settled(double move, double previous_move, double tolerance);
+
 /* The log-likelihood of a fit, from its deviance. It is infinite for an exact fit. */
 double gs_fitted_log_likelihood(const gs_glm *model, double deviance, double aux);
 

@@ -8,7 +8,6 @@ typedef struct {
     gs_target plain;
     gs_sparse contrasts;               /* maps the search's parameters to optimizer coordinates */
     double *point, *gradient, *matrix; /* in optimizer coordinates */
-    double *half;                      /* `matrix` times `contrasts` */
 } all_classes;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
@@ -23,48 +22,39 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-static void pull_matrix(const all_classes *w, const double *matrix, double *pulled) {
-    size_t n = w->contrasts.outputs, size = w->contrasts.inputs;
-    for (size_t i = 0; i < n; i++)
-        gs_sparse_apply_transposed(&w->contrasts, matrix + i * n, w->half + i * size);
-    for (size_t j = 0; j < size; j++) {
-        for (size_t i = 0; i < n; i++)
-            w->gradient[i] = w->half[i * size + j];
-        gs_sparse_apply_transposed(&w->contrasts, w->gradient, pulled + j * size);
-    }
-}
-
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     const all_classes *w = context;
     gs_sparse_apply(&w->contrasts, point, w->point);
     GS_TRY(w->plain.curvature(w->plain.model, w->point, w->matrix, call));
-    pull_matrix(w, w->matrix, matrix);
-    return GS_OK;
+    return gs_sparse_pull_matrix(&w->contrasts, w->matrix, matrix, call);
 }
 
-/* A penalised fit leaves no column out, and the intercept is the only unpenalised parameter of a
- * block. */
+static void add_term(gs_penalty *penalty, size_t parameter, gs_column_penalty column) {
+    gs_sparse_add(&penalty->terms, parameter, parameter, column.factor);
+    penalty->weights[parameter] = column.weight;
+}
+
+/* A penalised fit leaves no column out, and the intercept is the only parameter of a block that has no term. */
 static gs_status make_maps(const gs_objective *objective, gs_penalty_options options,
-                           gs_sparse *contrasts, gs_sparse *terms, gs_arena *arena, gs_call *call) {
+                           gs_sparse *contrasts, gs_penalty *penalty, gs_arena *arena, gs_call *call) {
     const gs_coordinates *c = &objective->coordinates;
     size_t n = c->size, block_size = c->block_size,
            size = n + block_size - (c->intercept != GS_NO_INDEX);
     *contrasts = gs_sparse_alloc(arena, size, n, 2 * n);
-    *terms = gs_sparse_alloc(arena, size, size, size);
-    GS_TRY(gs_arena_check(arena, call));
+    penalty->terms = gs_sparse_alloc(arena, size, size, size);
+    penalty->weights = gs_arena_doubles(arena, size);
+    gs_column_penalty *block;
+    GS_TRY(gs_block_penalties(objective, options, arena, &block, call));
     for (size_t i = 0, reference = n; i < block_size; i++) {
-        double factor = gs_penalty_factor(objective, options, i);
         for (size_t at = i; at < n; at += block_size) {
             gs_sparse_add(contrasts, c->position[at], c->position[at], 1);
             if (i == c->intercept)
                 continue;
             gs_sparse_add(contrasts, c->position[at], reference, -1);
-            gs_sparse_add(terms, c->position[at], c->position[at], factor);
+            add_term(penalty, c->position[at], block[i]);
         }
-        if (i != c->intercept) {
-            gs_sparse_add(terms, reference, reference, factor);
-            reference++;
-        }
+        if (i != c->intercept)
+            add_term(penalty, reference++, block[i]);
     }
     return GS_OK;
 }
@@ -73,7 +63,7 @@ static gs_status make_target(all_classes *w, gs_objective *objective, gs_penalty
                              gs_arena *arena, gs_penalty *penalty, gs_target *target,
                              gs_call *call) {
     w->plain = gs_objective_target(objective);
-    GS_TRY(make_maps(objective, options, &w->contrasts, &penalty->terms, arena, call));
+    GS_TRY(make_maps(objective, options, &w->contrasts, penalty, arena, call));
     w->point = gs_arena_doubles(arena, w->contrasts.outputs);
     w->gradient = gs_arena_doubles(arena, w->contrasts.outputs);
     *target = w->plain;
@@ -101,7 +91,6 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     gs_target target;
     GS_TRY(make_target(&w, &s->objective, options, arena, &penalty, &target, call));
     size_t size = target.size;
-    w.half = gs_arena_doubles(arena, n * size);
     double *matrix = gs_arena_doubles(arena, size * size);
     gs_maximum best = gs_maximum_alloc(arena, size);
     gs_dense_factor factor = gs_dense_factor_alloc(arena, size);
@@ -109,7 +98,7 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
 
     gs_symmetric reference;
     gs_symmetric_expand(&s->reference, w.matrix);
-    pull_matrix(&w, w.matrix, matrix);
+    GS_TRY(gs_sparse_pull_matrix(&w.contrasts, w.matrix, matrix, call));
     GS_TRY(gs_symmetric_init(&reference, matrix, size, arena, call));
     factor.curvature = matrix;
     gs_newton_options newton = s->options;

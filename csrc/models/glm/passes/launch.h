@@ -10,7 +10,7 @@
 #define GS_GLM_DATA_ARGUMENTS(design)                                                              \
     GS_CL_BUFFER(&(design)->x), GS_CL_BUFFER(&(design)->y), GS_CL_BUFFER(&(design)->trials),       \
         GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \
-        GS_CL_ULONG((design)->rows)
+        GS_CL_BUFFER(&(design)->folds), GS_CL_ULONG((design)->rows)
 
 /* Launches a kernel that ends in LEVEL_DATA (kernels/glm/levels.h). `arguments` are those before
  * it. `scores` may be NULL if the kernel writes none. */

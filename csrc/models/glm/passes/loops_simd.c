@@ -100,8 +100,16 @@ GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, con
     return input;
 }
 
-/* Multiplies a tile's terms by the rows' weights. Padding rows get 0. */
-GS_INLINE void apply_weights(const gs_glm_design *design, size_t tile, real *terms) {
+/* Multiplies a tile's terms by the rows' weights. Padding rows get 0, and so do those outside
+ * the vector's subset. */
+GS_INLINE void apply_weights(const gs_glm_design *design, size_t tile, const real *vector,
+                             real *restrict terms) {
+    if (design->subsets) {
+        const real *folds = tile_of(&design->folds, tile, 1);
+        real subset = vector[gs_glm_vector_size(design) - 1];
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)
+            terms[i] = gs_is_in_subset(folds[i], subset) ? terms[i] : 0;
+    }
     const real *weights = tile_of(&design->weights, tile, 1);
     if (weights)
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
@@ -179,13 +187,13 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
     gs_tile_terms terms;
     gs_tile_input input =
         find_terms(design, tile, work.x, vector, work.chain, work.eta, work.ahead, &terms);
-    apply_weights(design, tile, terms.value);
+    apply_weights(design, tile, vector, terms.value);
     totals[GS_VALUE_TOTAL] += gs_vector_sum(sum_tile(terms.value));
     const gs_family *family = design->family;
     for (size_t k = 0; k < design->predictors; k++) {
         if (gs_has_class_predictors(family))
             GS_SIMD_SYMBOL(gs_terms_loops).find_class(&input, &terms, k, terms.weight, terms.score);
-        apply_weights(design, tile, terms.score);
+        apply_weights(design, tile, vector, terms.score);
         add_gradient(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
                      sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
         if (design->levels)
@@ -194,7 +202,7 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
                                design->levels->blocks);
     }
     if (gs_has_cutpoints(family) || gs_has_aux_in_deviance(family)) {
-        apply_weights(design, tile, terms.aux_score);
+        apply_weights(design, tile, vector, terms.aux_score);
         add_aux_scores(design, input.y, &terms,
                        totals + GS_CONSTANT_TOTAL + gs_glm_coefficient_count(design));
     }
@@ -304,7 +312,7 @@ static void write_weights(gs_tile_range range, const void *vector, bool wants_ex
         find_terms(design, tile, read_columns(design, tile, 0, design->columns, range.scratch),
                    vector, 0, eta,
                    (const char *)design->x.handle + (tile + 1) * gs_glm_tile_bytes(design), &terms);
-        apply_weights(design, tile, weights);
+        apply_weights(design, tile, vector, weights);
         memcpy((real *)result + tile * GS_TILE_ROWS, weights, sizeof terms.weight);
     }
 }

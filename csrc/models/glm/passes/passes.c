@@ -54,6 +54,8 @@ static gs_status to_compute_type(const gs_glm_design *design, size_t count,
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < count; i++) {
         to_device_vector(design, standardized + i * gs_glm_standardized_size(design), wide);
+        if (design->subsets)
+            wide[size - 1] = design->subsets[i];
         gs_convert(gs_packed_run(wide, GS_FLOAT64), size, design->compute,
                    (char *)*vectors + i * bytes);
     }
@@ -119,8 +121,10 @@ gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double 
     size_t max_blocks = design->terms ? GS_INTERLEAVED_COLUMNS : GS_GLM_MAX_BATCH;
     size_t max_batch = is_fused(design) ? gs_max(max_blocks / design->predictors, 1) : 1;
     for (size_t done = 0; done < count; done += max_batch) {
+        gs_glm_design batch = *design;
+        batch.subsets = design->subsets ? design->subsets + done : NULL;
         gs_split_pass pass;
-        gs_status status = batch_totals(&pass, design, gs_min(max_batch, count - done),
+        gs_status status = batch_totals(&pass, &batch, gs_min(max_batch, count - done),
                                         standardized + done * gs_glm_standardized_size(design),
                                         totals + done * totals_per_vector, call);
         gs_end_split(&pass);

@@ -18,13 +18,20 @@ void gs_row_curvature_release(gs_row_curvature *curvature) {
 }
 
 static bool has_one_weight(const gs_glm *chunk, const gs_query *query) {
-    return query->information == GS_GRAM || !gs_has_classes(chunk->design.family);
+    return query->information == GS_GRAM || query->information == GS_WEIGHTED_GRAM || !gs_has_classes(chunk->design.family);
 }
 
 static void mark_active(const void *context, const gs_glm_tile *tile, double *out) {
     (void)context;
     for (size_t i = 0; i < GS_TILE_ROWS; i++)
         out[i] = tile->scaled_weights[i] > 0;
+}
+
+static void weigh_trials(const void *context, const gs_glm_tile *tile, double *out) {
+    (void)context;
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        out[i] = gs_times(tile->scaled_weights[i],
+                          gs_data_or_one(&tile->model->row_data, GS_DATA_TRIALS, tile->first + i));
 }
 
 static void weigh_scores(const void *context, const gs_glm_tile *tile, double *out) {
@@ -47,6 +54,8 @@ static gs_status prepare(gs_row_curvature *c, const gs_glm *chunk, const gs_quer
         return GS_OK;
     if (query->information == GS_GRAM)
         GS_TRY(gs_glm_upload_rows(&c->rows, mark_active, NULL, 1, &c->weights, call));
+    else if (query->information == GS_WEIGHTED_GRAM)
+        GS_TRY(gs_glm_upload_rows(&c->rows, weigh_trials, NULL, 1, &c->weights, call));
     else if (query->information == GS_SCORE_PRODUCTS)
         GS_TRY(prepare_scores(c, chunk, query, call));
     else if (has_one_weight(chunk, query))

@@ -98,6 +98,9 @@ void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile)
         tile->scaled_weights[i] = i < tile->count && gs_is_active_row(row_data, first + i)
                                       ? gs_scaled_weight(row_data, first + i)
                                       : 0;
+    for (size_t i = 0; model->design.subsets && i < tile->count; i++)
+        if (!gs_is_in_subset(row_data->folds[first + i], model->design.subsets[0]))
+            tile->scaled_weights[i] = 0;
     if (!rows->eta)
         return;
     const double *trials = row_data->values[GS_DATA_TRIALS];

@@ -32,7 +32,7 @@ typedef struct {
     size_t first, count; /* the tile's first row, and its rows without the padding */
     gs_tile_input input;
     gs_tile_terms terms;
-    double scaled_weights[GS_TILE_ROWS]; /* 0 for an inactive row */
+    double scaled_weights[GS_TILE_ROWS]; /* 0 for a row that is inactive, or outside the subset */
 } gs_glm_tile;
 
 void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile);
