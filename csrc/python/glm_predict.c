@@ -1,8 +1,9 @@
-/* The products of new rows from which predictions are made. See models/glm/predict/products.h. */
+/* The products of new rows from which predictions are made, and the sums behind their averages. See
+ * products.h and averages.h in models/glm/predict/. */
 #include "python/glm.h"
 
 #include "array/view.h"
-#include "models/glm/predict/products.h"
+#include "models/glm/predict/averages.h"
 #include "python/array.h"
 
 static bool refuse(const char *message) {
@@ -156,7 +157,126 @@ static PyObject *quadratic_forms(PyObject *module, PyObject *arguments, PyObject
     return result;
 }
 
+/* `pair` is a tuple of host columns and a tuple of terms. */
+static bool read_host_rows(PyObject *pair, size_t count, gs_new_rows *rows, size_t *slots,
+                           gs_arena *arena) {
+    PyObject *columns, *terms;
+    rows->dense.rows = count;
+    if (!PyTuple_Check(pair))
+        return refuse("x and z must each be a tuple of columns and terms");
+    if (!PyArg_ParseTuple(pair, "O!O!:rows", &PyTuple_Type, &columns, &PyTuple_Type, &terms) ||
+        !read_dense(columns, &rows->dense, arena))
+        return false;
+    *slots = 1 + rows->dense.columns;
+    return read_terms(terms, rows, slots, arena);
+}
+
+typedef struct {
+    PyObject *eta, *bases, *cutpoints, *z, *b, *x, *weights, *groups;
+} average_arrays;
+
+static bool read_cases(const average_arrays *in, gs_averages *job, gs_arena *arena) {
+    size_t cases = gs_average_panels(job) * GS_PANEL_CASES, bases = gs_py_row_count(in->eta);
+    size_t base_size = gs_size_product(job->predictors, job->z.dense.rows);
+    if (!(job->eta = gs_py_packed(in->eta, "eta", GS_FLOAT64, gs_size_product(bases, base_size))) ||
+        !(job->bases = gs_py_packed_copy(in->bases, "bases", GS_INT64, cases, arena)) ||
+        !(job->b = gs_py_packed(in->b, "b", GS_FLOAT64,
+                                gs_size_product(job->z_slots * job->predictors, cases))))
+        return false;
+    for (size_t c = 0; c < cases; c++)
+        if ((uint64_t)job->bases[c] >= bases)
+            return refuse("a case's base is out of range");
+    if (gs_has_cutpoints(job->family))
+        job->cutpoints = gs_py_packed(in->cutpoints, "cutpoints", GS_FLOAT64, job->means * cases);
+    return job->cutpoints || !gs_has_cutpoints(job->family);
+}
+
+static bool read_averages(const average_arrays *in, size_t rows, gs_averages *job,
+                          gs_arena *arena) {
+    return read_host_rows(in->z, rows, &job->z, &job->z_slots, arena) &&
+           (in->x == Py_None || read_host_rows(in->x, rows, &job->x, &job->x_slots, arena)) &&
+           read_cases(in, job, arena) &&
+           (in->weights == Py_None ||
+            (job->weights = gs_py_packed(in->weights, "weights", GS_FLOAT64, rows))) &&
+           (in->groups == Py_None ||
+            (job->groups = gs_py_packed(in->groups, "groups", GS_INT32, rows)));
+}
+
+static PyObject *run_averages(const gs_py_state *state, gs_averages *job, bool wants_rows) {
+    size_t lines = gs_size_product(gs_average_panels(job), job->group_count);
+    size_t vectors = gs_size_product(job->group_count * job->means * job->predictors, job->cases);
+    PyObject *sums =
+        gs_py_zeros(lines, gs_size_product(gs_average_entries(job), GS_PANEL_CASES), 2);
+    PyObject *by_row = sums ? gs_py_zeros(wants_rows ? vectors : 0, job->z.dense.rows, 2) : NULL;
+    PyObject *result = by_row ? PyTuple_Pack(2, sums, by_row) : NULL;
+    if (result) {
+        job->sums = gs_py_data(sums);
+        job->row_derivatives = wants_rows ? gs_py_data(by_row) : NULL;
+        gs_py_call call;
+        gs_status status = gs_sum_averages(job, gs_py_begin(&call));
+        result = gs_py_result(&call, status, state, result);
+    }
+    Py_XDECREF(sums);
+    Py_XDECREF(by_row);
+    return result;
+}
+
+static PyObject *sum_averages(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"family", "classes",     "is_slope",   "rows", "cases", "eta",
+                            "bases",  "cutpoints",   "z",          "b",    "x",     "weights",
+                            "groups", "group_count", "wants_rows", NULL};
+    gs_averages job = {.means = 1, .predictors = 1};
+    average_arrays in;
+    Py_ssize_t classes, rows, cases, group_count;
+    int is_slope, wants_rows;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&npnnOOOOOOOOnp:sum_averages", names,
+                                     gs_py_to_family, &job.family, &classes, &is_slope, &rows,
+                                     &cases, &in.eta, &in.bases, &in.cutpoints, &in.z, &in.b, &in.x,
+                                     &in.weights, &in.groups, &group_count, &wants_rows))
+        return NULL;
+    if (rows < 0 || cases < 1 || cases > INT32_MAX || group_count < 1 || group_count > INT32_MAX ||
+        (gs_has_classes(job.family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES)))
+        return PyErr_Format(PyExc_ValueError,
+                            "classes, rows, cases or group_count is out of range");
+    if (wants_rows && in.x == Py_None)
+        return PyErr_Format(PyExc_ValueError, "wants_rows needs x");
+    if (gs_has_classes(job.family))
+        job.means = (size_t)classes - gs_has_cutpoints(job.family);
+    if (gs_has_class_predictors(job.family))
+        job.predictors = job.means - 1;
+    job.is_slope = is_slope;
+    job.cases = (size_t)cases;
+    job.group_count = (size_t)group_count;
+    gs_arena arena = {0};
+    PyObject *result = read_averages(&in, (size_t)rows, &job, &arena)
+                           ? run_averages(PyModule_GetState(module), &job, wants_rows)
+                           : NULL;
+    gs_arena_free(&arena);
+    return result;
+}
+
+static PyObject *stored_column_sums(PyObject *module, PyObject *arguments) {
+    const gs_py_state *state = PyModule_GetState(module);
+    PyObject *core, *array;
+    if (!PyArg_ParseTuple(arguments, "O!O:stored_column_sums", state->glm_type, &core, &array) ||
+        !gs_py_has_rows(gs_py_model(core)))
+        return NULL;
+    const gs_glm *model = gs_py_model(core);
+    size_t count = gs_py_row_count(array);
+    const double *vectors =
+        gs_py_packed(array, "vectors", GS_FLOAT64, gs_size_product(count, model->design.rows));
+    PyObject *sums = vectors ? gs_py_zeros(count, model->design.columns + 1, 2) : NULL;
+    if (!sums)
+        return NULL;
+    gs_py_call call;
+    gs_status status =
+        gs_stored_column_sums(model, count, vectors, gs_py_data(sums), gs_py_begin(&call));
+    return gs_py_result(&call, status, state, sums);
+}
+
 PyMethodDef gs_py_predict_functions[] = {
+    {"sum_averages", GS_PY_METHOD(sum_averages), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"stored_column_sums", stored_column_sums, METH_VARARGS, NULL},
     {"row_products", GS_PY_METHOD(row_products), METH_VARARGS | METH_KEYWORDS, NULL},
     {"quadratic_forms", GS_PY_METHOD(quadratic_forms), METH_VARARGS | METH_KEYWORDS, NULL},
     {0}};

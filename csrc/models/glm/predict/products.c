@@ -10,37 +10,12 @@
 #include "base/size.h"
 #include "base/system.h"
 #include "kernels/math/real.h"
+#include "models/glm/predict/entries.h"
 #include "models/glm/predict/loops.h"
 
 GS_SIMD_VARIANTS(gs_block_loops, gs_block_loops);
 
 enum { PANEL_VECTORS = 96, GROUP_COLUMNS = 8, TASK_ENTRIES = 1 << 15 };
-
-typedef struct {
-    size_t begin, end;
-} entry_range;
-
-typedef struct {
-    size_t slot;
-    double value;
-} entry;
-
-static inline entry_range entries_of(const gs_row_term *term, size_t row) {
-    if (!term->row_starts)
-        return (entry_range){row, row + 1};
-    return (entry_range){(size_t)term->row_starts[row],
-                         gs_min((size_t)term->row_starts[row + 1], term->entry_count)};
-}
-
-static inline entry read_entry(const gs_row_term *term, size_t k) {
-    int64_t index = term->index_size == 1   ? ((const int8_t *)term->indices)[k]
-                    : term->index_size == 2 ? ((const int16_t *)term->indices)[k]
-                    : term->index_size == 4 ? ((const int32_t *)term->indices)[k]
-                                            : ((const int64_t *)term->indices)[k];
-    if ((uint64_t)index >= term->slot_count)
-        return (entry){term->first_slot, NAN};
-    return (entry){term->first_slot + (size_t)index, term->values ? term->values[k] : 1};
-}
 
 typedef struct {
     double columns[GROUP_COLUMNS][GS_BLOCK_STRIDE], sums[PANEL_VECTORS][GS_BLOCK_STRIDE];
@@ -114,9 +89,9 @@ static void add_term(const multiplication *m, block b, gs_row_term term) {
     const gs_new_products job = *m->job;
     size_t first = m->slice->first + b.first_row;
     for (size_t i = 0; i < b.rows; i++) {
-        entry_range range = entries_of(&term, first + i);
+        gs_entry_range range = gs_row_entries(&term, first + i);
         for (size_t k = range.begin; k < range.end; k++) {
-            entry e = read_entry(&term, k);
+            gs_entry e = gs_read_entry(&term, k);
             const double *line = job.vectors + e.slot * job.count + b.first_vector;
             double value = job.is_absolute ? fabs(e.value) : e.value;
             for (size_t v = 0; v < b.vectors; v++)
@@ -199,9 +174,9 @@ static double product_before(const quadratic_forms *q, const double *line, size_
     const gs_row_term *terms = q->rows->terms;
     double sum = 0;
     for (size_t t = 0; t <= last_term; t++) {
-        entry_range range = entries_of(&terms[t], row);
+        gs_entry_range range = gs_row_entries(&terms[t], row);
         for (size_t k = range.begin; k < (t == last_term ? last : range.end); k++) {
-            entry e = read_entry(&terms[t], k);
+            gs_entry e = gs_read_entry(&terms[t], k);
             sum += e.value * line[e.slot - terms[0].first_slot];
         }
     }
@@ -214,9 +189,9 @@ static void find_form(void *context, size_t row, size_t worker) {
     const gs_row_term *terms = q->rows->terms;
     double form = 0;
     for (size_t t = 0; t < q->rows->term_count; t++) {
-        entry_range range = entries_of(&terms[t], row);
+        gs_entry_range range = gs_row_entries(&terms[t], row);
         for (size_t k = range.begin; k < range.end; k++) {
-            entry e = read_entry(&terms[t], k);
+            gs_entry e = gs_read_entry(&terms[t], k);
             size_t index = e.slot - terms[0].first_slot;
             const double *line = q->matrix + index * q->size;
             form += e.value * (e.value * line[index] + 2 * product_before(q, line, row, t, k));
