@@ -25,6 +25,7 @@ from gpustat._glm.data import (
     collect_row_arguments,
     read_row_argument,
     refuse_column_names,
+    without_columns,
 )
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
@@ -57,13 +58,13 @@ class GLM(Model[FloatArray]):
         in a formula. The model keeps its own copy. The exception is a ``numpy.memmap`` that is too
         large for memory, which the model reads again in each pass.
     y : array_like
-        The outcome of each row.
+        The outcome of each row. A binomial y may hold shares from 0 to 1; see `fit`.
     family : str, default "gaussian"
         The distribution of y. The choices follow, each with its links, of which the first is the
         default: ``"gaussian"`` (identity, log); ``"binomial"`` or ``"bernoulli"`` (logit, probit,
-        cloglog, log); ``"poisson"`` (log, identity); ``"negative_binomial"`` (log); ``"gamma"``
-        (log, inverse); ``"tweedie"`` (log); ``"multinomial"`` (logit); ``"ordinal"`` (logit,
-        probit). For a quasi-Poisson or quasi-binomial model, see `scale` in `fit`.
+        cloglog, log, identity); ``"poisson"`` (log, identity); ``"negative_binomial"`` (log);
+        ``"gamma"`` (log, inverse); ``"tweedie"`` (log); ``"multinomial"`` (logit); ``"ordinal"``
+        (logit, probit). For a quasi-Poisson or quasi-binomial model, see `scale` in `fit`.
     link : str, optional
         The link function.
     intercept : bool, default True
@@ -368,7 +369,7 @@ class GLM(Model[FloatArray]):
         return Data(self._predictor.family, table, row_data, self._rows)
 
     def _data_without_x(self) -> Data:
-        return self._data_with_x(arrays.Table((), self.nobs, (), False, np.dtype(np.float64)))
+        return self._data_with_x(without_columns(self.nobs))
 
     def _unpacked_data(self) -> Data:
         table = StoredX(self._core, self._predictor.columns).read(0, self.nobs)

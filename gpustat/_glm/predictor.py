@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpustat._base.caching import cached_property
 from gpustat._glm.family import Family
+from gpustat._glm.outcome_source import OutcomeSource
 from gpustat._glm.products import Products
 from gpustat._glm.rows import Rows
 from gpustat._glm.types import FloatArray, IntArray, RowData, RowResult
@@ -72,6 +73,7 @@ class Predictor:
     # column that held it, or None if it came as an array.
     row_sources: dict[str, str | None]
     design: Design | None = None  # the right side of the formula, if there is one
+    outcome: OutcomeSource = OutcomeSource()  # noqa: RUF009 (it is frozen)
 
     __setstate__ = migrations.set_state
 

@@ -100,17 +100,20 @@ class Rows:
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)
 
-    def read_clusters(self, groups: object, has_weight: BoolArray) -> tuple[IntArray, Index]:
+    def read_clusters(
+        self, groups: object, has_weight: BoolArray, name: str = "groups"
+    ) -> tuple[IntArray, Index]:
         """Return each row's cluster as a number from 0, and the clusters' labels.
 
         A row of zero weight needs no label. Without one it joins cluster 0, and adds nothing to it.
+        `name` is the argument's, for messages.
         """
-        numbers, labels = codes.encode(frames.series(groups, "groups", is_labels=True))
-        encoding = codes.Encoding(self.select_kept(numbers, groups, "groups"), labels)
+        numbers, labels = codes.encode(frames.series(groups, name, is_labels=True))
+        encoding = codes.Encoding(self.select_kept(numbers, groups, name), labels)
         if encoding.has_missing():
             if (is_unlabelled := (encoding.codes < 0) & (has_weight | labels.empty)).any():
                 row = self.positions[is_unlabelled.argmax()]
-                raise ValueError(f"groups has a missing value in row {row}")
+                raise ValueError(f"{name} has a missing value in row {row}")
             encoding = encoding._replace(codes=np.maximum(encoding.codes, 0))
         if self.kept is not None:  # a cluster may have lost all its rows
             encoding = encoding.without_unused()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable
+from typing import NoReturn
 
 from numpy.typing import DTypeLike
 
@@ -232,6 +233,26 @@ class GLMM:
         """
         options = estimation.Options.read(self._training, reml, quadrature_points, tol, max_iter)
         return estimation.fit(self._training, options, arguments.flag(progress, "progress"))
+
+    def fit_path(self, **options: object) -> NoReturn:
+        """Raise ValueError, as a mixed model takes no penalty. See `GLM.fit_path`.
+
+        Parameters
+        ----------
+        **options
+            They are not used.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"firm": list("aabbcc"), "y": [1, 2, 4, 6, 9, 8]})
+        >>> gs.GLMM("y ~ (1 | firm)", data).fit_path()  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        ValueError: a mixed model takes no penalty, so it has no fit_path...
+        """
+        raise ValueError(
+            "a mixed model takes no penalty, so it has no fit_path. Use GLM.fit_path with the "
+            "grouping factors among the terms, or shrink the coefficients with a prior in sample"
+        )
 
     def to_jax(self) -> ConditionalLogLikelihood:
         """Make the log-likelihood, given the group effects, a function of JAX's arrays.
