@@ -142,7 +142,7 @@ def _draw_residuals(panels: Sequence[Axes], data: PlotData, scale: float) -> Non
 def _draw_classes(panels: Sequence[Axes], data: PlotData, classes: tuple[Any, ...]) -> None:
     """Draw the calibration curves of the commonest classes, and the residuals."""
     y, probabilities, weights = data["y"].astype(np.intp), data["mean"], data["weights"]
-    calibration, residuals = panels[:2]
+    calibration, residuals = panels[0], panels[-1]
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MAX_CLASSES])
     lines = [
         calibration.plot(*_binned_means(probabilities[:, c], y == c, weights), ".-")[0]
@@ -154,7 +154,7 @@ def _draw_classes(panels: Sequence[Axes], data: PlotData, classes: tuple[Any, ..
     labels = ("Surprising rows", "Row", "Deviance residual")
     _scatter(residuals, data["positions"], data["deviance"], labels)
     if randomised := _quantile_residuals(data):
-        _draw_quantiles(panels[2], randomised[1], "Quantile residual")
+        _draw_quantiles(panels[1], randomised[1], "Quantile residual")
 
 
 def needed_results(family: Family) -> tuple[str, ...]:

@@ -116,7 +116,7 @@ def test_an_ordinal_fit_measures_its_cutpoints_from_the_first():
     np.testing.assert_allclose(fit.params[1:], cutpoints - cutpoints.iloc[0], atol=1e-7)
     assert fit.predict(data, which="class").equals(dummies.predict(which="class"))
     assert "first cutpoint is fixed at 0" in str(fit.summary())
-    assert len(fit.plot().axes) == 2
+    assert len(fit.plot().axes) == 3
 
 
 def test_the_reports_show_the_factors(data):

@@ -99,7 +99,7 @@ def test_an_ordinal_fit_is_reported():
     assert list(wine.variance_components.index) == ["sd(Intercept|judge)"]
     assert_allclose(wine.fittedvalues.sum(axis=1), 1)
     titles = [axes.get_title() for axes in wine.plot().axes]
-    assert titles == ["Calibration", "Surprising rows", "Intercept | judge"]
+    assert titles == ["Calibration", "Normal quantiles", "Surprising rows", "Intercept | judge"]
 
 
 def test_pairs_that_would_share_a_label_are_quoted():
