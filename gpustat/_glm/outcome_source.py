@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -27,14 +28,17 @@ class OutcomeSource:
 
     @classmethod
     def of(cls, variable: Variable | None, missing: str) -> Self:
-        """Keep the trained `variable` unless it calls a lambda or a local function.
+        """Keep the trained `variable`, if it can be computed for new rows."""
+        is_usable = variable is not None and not variable.obstacle
+        return cls(variable.with_levels(None) if variable and is_usable else None, PLAIN, missing)
 
-        Those cannot be pickled, and a result that only predicts does not need them.
-        """
-        if variable is None or variable.obstacle or variable.private:
-            return cls(None, PLAIN, missing)
-        is_local = any("<" in getattr(v, "__qualname__", "") for v in variable.context.values())
-        return cls(None if is_local else variable.with_levels(None), PLAIN, missing)
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out an outcome that cannot be pickled, as one with a lambda cannot."""
+        try:
+            pickle.dumps(self.variable)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return vars(self) | {"variable": None}
+        return vars(self)
 
     def check_errors(self, options: FitOptions) -> None:
         """Refuse a fit of shares whose standard errors would be those of single trials."""

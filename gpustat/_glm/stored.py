@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpustat._glm.family import Family
+from gpustat._glm.outcome_source import OutcomeSource
 from gpustat._glm.predictor import Predictor
 from gpustat._input import limits
 from gpustat._io import files
@@ -28,6 +29,7 @@ def flatten(predictor: Predictor) -> dict[str, Any]:
         "columns": predictor.columns,
         "is_named": predictor.is_named,
         "sides": predictor.row_sources,  # the key is fixed by the file format
+        "outcome": predictor.outcome.flatten(),
     }
     if predictor.design:
         from gpustat._formula import stored
@@ -65,4 +67,7 @@ def restore(content: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -
         content["is_named"],
         content["sides"],
         design,
+        OutcomeSource.restore(content["outcome"], trust, scope)
+        if "outcome" in content
+        else OutcomeSource(),
     )

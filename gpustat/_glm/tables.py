@@ -23,6 +23,7 @@ from gpustat._glm.data import (
     zero_weight_rows,
 )
 from gpustat._glm.family import Family
+from gpustat._glm.outcome_source import PROPORTIONS, SHARES, OutcomeSource
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows, rows_with_nan
 from gpustat._glm.types import BoolArray, Index
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 OUTCOME = ("", "outcome")  # the key of the left side, in dicts of a formula's variables
 
 
-def _read_outcome(family: Family, values: Values, row_arguments: dict[str, object]) -> object:
+def read_outcome(family: Family, values: Values, row_arguments: dict[str, object]) -> object:
     """Return y. For ``cbind(successes, failures)``, also add "trials" to `row_arguments`."""
     columns = values.masked_columns()
     if len(columns) == 1:
@@ -54,6 +55,16 @@ def _read_outcome(family: Family, values: Values, row_arguments: dict[str, objec
     successes, failures = (arrays.real_numbers(column, "the outcome") * 1.0 for column in columns)
     row_arguments["trials"] = successes + failures
     return successes
+
+
+def with_form_of(data: Data, predictor: Predictor) -> Predictor:
+    """Record it if reading found proportions or shares in y, and so gave the data trials."""
+    sources = predictor.row_sources
+    if "trials" in sources or "trials" not in data.row_data:
+        return predictor
+    outcome = replace(predictor.outcome, form=PROPORTIONS if "weights" in sources else SHARES)
+    sources = {"trials" if name == "weights" else name: sources[name] for name in sources}
+    return replace(predictor, row_sources=sources, outcome=outcome)
 
 
 def _zero_weight_rows(rows: Rows, row_arguments: Mapping[str, object]) -> BoolArray:
@@ -83,6 +94,7 @@ class Plan:
     design: Design
     row_columns: dict[str, str]  # the column's name, for each row argument that was given by name
     missing: str
+    has_formula: bool = True  # if not, `outcome` reads a column that `frame_columns` made
 
     @classmethod
     def parse(
@@ -209,9 +221,9 @@ class Plan:
         classes: Iterable[Hashable] | None,
     ) -> tuple[Data, Predictor]:
         """Build X and y from the variables' values in the kept rows."""
-        family, inputs, row_columns = self.family, dict(row_arguments), dict(self.row_columns)
+        family, inputs = self.family, dict(row_arguments)
         coded = self.design.training_columns(values, rows.kept, _zero_weight_rows(rows, inputs))
-        y = _read_outcome(family, values[OUTCOME], inputs)
+        y = read_outcome(family, values[OUTCOME], inputs)
         if coded.offset is not None:
             has_both = "offset" in inputs
             extra = read_row_argument(rows, family, "offset", inputs["offset"]) if has_both else 0
@@ -219,15 +231,15 @@ class Plan:
         table = coded.table
         data = Data.read(family, table, y, inputs, rows, classes, self.missing)
         intercept = self.design.has_intercept and not family.has_cutpoints
-        if "weights" in row_columns and "weights" not in data.row_data:
-            row_columns["trials"] = row_columns["weights"]  # y held proportions
-        row_sources = {
-            name: row_columns.get(name)
-            for name in data.row_data
-            if name in (*row_arguments, "trials")
-        }
         design = replace(self.design, groups=coded.groups)
-        return data, Predictor(data.family, intercept, table.names, True, row_sources, design)
+        sources = {
+            name: self.row_columns.get(name)
+            for name in ROW_ARGUMENTS
+            if name in row_arguments or (name == "trials" and name in inputs)
+        }
+        outcome = OutcomeSource.of(self.outcome if self.has_formula else None, self.missing)
+        predictor = Predictor(data.family, intercept, table.names, True, sources, design, outcome)
+        return data, with_form_of(data, predictor)
 
     def _learn_variables(
         self, frame: pd.DataFrame, unsearched: Collection[Factor] = ()
@@ -323,7 +335,7 @@ def plan_for_frame(columns: dict[str, Any], family: Family, intercept: bool, mis
     has_constant = intercept or family.has_cutpoints
     terms = (*[syntax.INTERCEPT] * has_constant, *((factor,) for factor in predictors))
     left = variable.Variable.from_factor(outcome, columns, {})
-    return Plan(family, left, design.Design.from_terms(terms, columns, {}), {}, missing)
+    return Plan(family, left, design.Design.from_terms(terms, columns, {}), {}, missing, False)
 
 
 def read_matrix(
@@ -340,5 +352,6 @@ def read_matrix(
     refuse_column_names(row_arguments)
     rows = Rows(table.rows, None, frames.row_index(X, y, *row_arguments.values()))
     data = Data.read(family, table, y, row_arguments, rows, classes, missing)
-    row_sources = dict.fromkeys(name for name in ROW_ARGUMENTS if name in data.row_data)
-    return data, Predictor(data.family, intercept, table.names, table.is_named, row_sources)
+    sources = dict.fromkeys(name for name in ROW_ARGUMENTS if name in row_arguments)
+    predictor = Predictor(data.family, intercept, table.names, table.is_named, sources)
+    return data, with_form_of(data, replace(predictor, outcome=OutcomeSource(missing=missing)))

@@ -27,6 +27,7 @@ from gpustat._glm.absorbed import levels
 from gpustat._glm.absorbed.levels import Codes
 from gpustat._glm.data import WEIGHT_ARGUMENTS, Data
 from gpustat._glm.family import Family
+from gpustat._glm.outcome_source import SHARES
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import Rows
 from gpustat._glm.tables import Plan, mask_zero_weight
@@ -263,6 +264,11 @@ class MixedPlan(Plan):
         axes = {r.name: reading.find_axis(r, weighted[r.call.factor]) for r in lines}
         plan, values = self._with_trends(values, axes)
         data, predictor = Plan.assemble(plan, values, rows, row_arguments, classes)
+        if predictor.outcome.form == SHARES:
+            raise ValueError(
+                "y holds shares between 0 and 1, which have no binomial likelihood for a mixed "
+                "model; pass their numbers of trials as weights=, or fit a GLM with cluster errors"
+            )
         if data.rows.count < rows.count:  # a product of columns was NaN
             remaining = np.searchsorted(rows.positions, data.rows.positions)
             values = {factor: values[factor].take(remaining) for factor in self._random_variables}

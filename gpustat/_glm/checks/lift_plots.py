@@ -110,7 +110,7 @@ def draw_calibration(
     rates.set_ylabel(f"Observed {labels.rate}")
     for _, cells in curves:  # predictions beyond the axis are counted at its ends
         shown, style = np.clip(cells.predicted_rates, *limits), "step" if len(curves) > 1 else "bar"
-        sizes.hist(shown, 50, limits, weights=cells.exposure, histtype=style)
+        sizes.hist(shown, 50, range=limits, weights=cells.exposure, histtype=style)
     sizes.set(xlabel=f"Predicted {labels.rate}", ylabel=labels.exposure.capitalize())
     figure.suptitle(labels.title)
     return figure

@@ -73,7 +73,9 @@ def find_tails(
         with np.errstate(invalid="ignore"):
             count, total = count + 1, np.logaddexp(total, tails) if count else tails
     if has_fractions:
-        total[~(_is_whole(y * weights) & _is_whole(trials * weights))] = np.nan
+        total[~_is_whole(y * weights)] = np.nan
+        if family.takes_trials:
+            total[~_is_whole(trials * weights)] = np.nan
     return total - math.log(count)
 
 
