@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Reader(ABC):
     device: str | None
     memory_limit: int | None
     classes: tuple[Hashable, ...] | None
-    weights_are_trials: bool = False  # set if a binomial y holds proportions in any partition
+    weights_are_trials: bool = False  # set if a binomial y has fractions in any partition
 
     __setstate__ = migrations.set_state
 
@@ -56,11 +56,7 @@ class Reader(ABC):
             raise NoRowsError("X and y have no rows")
         if self.weights_are_trials and "trials" not in data.row_data:
             weights_to_trials(data.row_data)
-            row_sources = {
-                "trials" if name == "weights" else name: source
-                for name, source in predictor.row_sources.items()
-            }
-            predictor = replace(predictor, row_sources=row_sources)
+            predictor = tables.with_form_of(data, predictor)
         return data, predictor
 
 

@@ -371,6 +371,7 @@ class Model(ABC, Generic[_RowArray]):
             The kind of standard errors. ``"HC0"`` to ``"HC3"`` are sandwich estimators, which do
             not rely on the family's variance. ``"cluster"`` also allows the rows within each of
             the `groups` to be dependent. ``"CRV1"`` is that with fixest's small-sample correction.
+            A binomial y of shares needs one of these, or a `scale`.
         groups : array_like, str, list or DataFrame, optional
             Each row's cluster, for ``"cluster"`` and ``"CRV1"``. For a model from a formula, it
             may be the name of a column, or ``"state:year"`` for the pairs of two columns' values.
@@ -421,6 +422,7 @@ class Model(ABC, Generic[_RowArray]):
         tol = arguments.number(tol, "tol", above=0)
         max_iter = arguments.whole_number(max_iter, "max_iter", 1)
         options.check(self._predictor.family, groups is not None)
+        self._predictor.outcome.check_errors(options)
         return self._fit(options, groups, tol, max_iter)
 
     def _read_ways(self, groups: object) -> list[tuple[Clusters, int]]:
