@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._glm import fit_summary, row_results
+from gpustat._glm import fit_summary, ratios, row_results
+from gpustat._glm.contrasts import of_fit as contrast_of_fit
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
+from gpustat._glm.restrictions import Contrasts
 from gpustat._glm.result import Result
 from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
 from gpustat._input import arrays
@@ -90,10 +92,8 @@ class BaseFit(Result):
     @property
     def pvalues(self) -> Vector:
         """The two-sided p-value of the hypothesis that a coefficient is 0, for each of `params`."""
-        from scipy import special
-
-        t, df = -np.abs(self.tvalues), self._test_df
-        return cast(Vector, 2 * (special.stdtr(df, t) if self.use_t else special.ndtr(t)))
+        values = self._fitted.two_sided_pvalues(np.asarray(self.tvalues), self._test_df)
+        return self._label_vector(values, self._fitted.param_names)
 
     def conf_int(self, level: float = 0.95) -> Matrix:
         """Compute Wald confidence intervals for `params`.
@@ -120,6 +120,48 @@ class BaseFit(Result):
         half_width = self._fitted.critical_value(level, self._test_df) * self.bse
         bounds = np.column_stack([self.params - half_width, self.params + half_width])
         return self._label_matrix(bounds, [0, 1])
+
+    def contrast(
+        self, contrasts: Contrasts, *, level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
+        """Estimate linear combinations of `params`, each with its own interval and test.
+
+        The errors come from the fit's covariance, and the tests use t or z as `pvalues` do. No
+        allowance is made for multiple comparisons. `wald_test` tests the combinations jointly.
+
+        Parameters
+        ----------
+        contrasts : str, list, dict, array_like or tuple
+            One of these:
+
+            - A linear expression in the names of `params`, such as ``"a - 2 * b"``, or several
+              with commas between them. An equation, such as ``"a - b = 1"``, is tested against
+              its constant. The name of a term stands for each of its coefficients.
+            - A dict of weights by name, such as ``{"a": 1, "b": -2}``.
+            - A list of such texts and dicts, or a dict of them whose keys label the rows.
+            - A matrix with a column for each of `params`, or a DataFrame with a column for some.
+              In a pair ``(R, q)``, q has the values to test against.
+        level : float, default 0.95
+            The confidence level.
+        exponentiate : bool, default False
+            Give ratios, as `summary` does. The p-values do not change.
+
+        Returns
+        -------
+        DataFrame
+            A row for each combination, with the columns ``estimate``, ``se``, ``lower``, ``upper``
+            and ``pvalue``. If aliased columns leave a combination undetermined, its row is NaN,
+            with a `DataWarning`.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
+        >>> fit = gs.GLM.from_formula("count ~ zone", data, "poisson").fit()
+        >>> fit.contrast({"c / b": "zone[T.c] - zone[T.b]"}, exponentiate=True).round(2)
+               estimate    se  lower  upper  pvalue
+        c / b      1.31  0.48   0.64   2.69    0.47
+        """
+        return contrast_of_fit(self._fitted, contrasts, level, exponentiate)
 
     def cov_params(self) -> Matrix:
         """Compute the covariance matrix of `params`, of the kind that `cov_type` names.
@@ -227,19 +269,29 @@ class BaseFit(Result):
             raise TypeError(f"other must be the result of a fit, not {type(other).__name__}")
         return other
 
-    def _coefficient_table(self, level: float) -> pd.DataFrame:
-        """Tabulate the estimates with their errors, tests and intervals, for the summary."""
+    def _coefficient_table(
+        self, level: float, exponentiate: bool
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Make the summary's table of the estimates, and any notes on how to read it."""
         import pandas as pd
 
-        bounds, letter = np.asarray(self.conf_int(level)), "t" if self.use_t else "z"
+        predictor, letter = self._predictor, "t" if self.use_t else "z"
+        lower, upper = np.asarray(self.conf_int(level)).T
+        values = {"estimate": np.asarray(self.params), "se": np.asarray(self.bse)}
+        values |= {"lower": lower, "upper": upper}
+        if ratio_name := ratios.read(exponentiate, predictor.family):
+            values = ratios.exponentiated(values)
         columns = {
-            "coef": self.params,
-            "std err": self.bse,
+            ratio_name or "coef": values["estimate"],
+            "std err": values["se"],
             letter: self.tvalues,
             f"P>|{letter}|": self.pvalues,
-            **dict(zip(fit_summary.bound_names(level), bounds.T, strict=True)),
+            **dict(
+                zip(fit_summary.bound_names(level), (values["lower"], values["upper"]), strict=True)
+            ),
         }
-        return pd.DataFrame(columns, index=self._fitted.param_names)
+        notes = [ratios.fit_note(predictor.family, predictor.intercept)] if ratio_name else []
+        return pd.DataFrame(columns, index=self._fitted.param_names), notes
 
     def _size_text(self) -> str:
         return f"{len(self.names)} parameters"

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._base.names import quote
-from gpustat._glm import draw_predictions
+from gpustat._glm import draw_predictions, ratios
+from gpustat._glm.contrasts import of_draws as contrast_of_draws
 from gpustat._glm.draw_predictions import DrawPredictions, GroupEffects
 from gpustat._glm.predictor import PredictionData, Predictor
+from gpustat._glm.restrictions import Contrasts, Parameters
 from gpustat._glm.result import Result, TrainingData
-from gpustat._glm.types import FloatArray
+from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arguments, limits
 from gpustat._report import draw_plots, draw_tables, inference_data, shortening
 
@@ -94,10 +96,27 @@ class BasePosterior(Result):
         draws = self.draws[:, ::thin].take([positions[name] for name in names], axis=2)
         return draws.reshape(draws.shape[0] * draws.shape[1], len(names))
 
-    def summary(self) -> pd.DataFrame:
+    @property
+    def _parameters(self) -> Parameters:
+        return Parameters(self._predictor, self.names, np.zeros(len(self.names), bool))
+
+    @property
+    def _is_coefficient(self) -> BoolArray:
+        """Which parameters are on the link's scale: the coefficients and any cutpoints."""
+        count = len(self._predictor.names) - self._predictor.family.has_scalar_aux
+        return np.arange(len(self.names)) < count
+
+    def summary(self, *, exponentiate: bool = False) -> pd.DataFrame:
         """Tabulate each parameter's moments, quantiles, convergence diagnostics and prior.
 
         R-hat and the effective sample sizes are the rank-normalised ones that ArviZ computes.
+
+        Parameters
+        ----------
+        exponentiate : bool, default False
+            Summarise exp(draws) for the coefficients and cutpoints, which gives odds ratios or rate
+            ratios, as in `GLMFit.summary`. Other parameters, such as a shape or the variance
+            components, stay as they are. So do R-hat, the sample sizes and the priors.
 
         Returns
         -------
@@ -112,8 +131,50 @@ class BasePosterior(Result):
         >>> table.loc["dose", ["sd", "r_hat"]].astype(float).round(1).to_dict()
         {'sd': 0.1, 'r_hat': 1.0}
         """
+        draws, diagnostics, note = self.draws, self._diagnostics, ""
+        if name := ratios.read(exponentiate, self._predictor.family):
+            draws, diagnostics = ratios.exponentiate_draws(draws, diagnostics, self._is_coefficient)
+            note = (
+                f"The coefficients are shown as {name}s, but their priors are for the logarithms."
+            )
+            if others := self.names[np.count_nonzero(self._is_coefficient) :]:
+                note += f" Not exponentiated: {quote(others)}."
         terms = self._predictor.terms_by_name()
-        return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors, terms)
+        return draw_tables.summarise(draws, self.names, diagnostics, self._priors, terms, note)
+
+    def contrast(
+        self, contrasts: Contrasts, *, level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
+        """Summarise the posterior of linear combinations of the parameters.
+
+        Parameters
+        ----------
+        contrasts : str, list, dict, array_like or tuple
+            As in `GLMFit.contrast`, but of any of `names`. A matrix has a column for each.
+        level : float, default 0.95
+            The probability of each interval, whose two tails are equal.
+        exponentiate : bool, default False
+            Exponentiate each draw of the combination first, which gives a ratio.
+
+        Returns
+        -------
+        DataFrame
+            A row for each combination. ``estimate`` and ``se`` are the posterior mean and standard
+            deviation, and ``lower`` and ``upper`` are quantiles. ``pvalue`` is twice the share of
+            the draws on the less likely side of 0, or of an equation's constant.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
+        >>> model = gs.GLM.from_formula("count ~ zone", data, "poisson")
+        >>> table = model.sample(seed=1, progress=False).contrast("zone[T.c] - zone[T.b]")
+        >>> table[["estimate", "se"]].round(1).to_numpy().tolist()
+        [[0.3, 0.4]]
+        """
+        draws = self.draws.reshape(-1, len(self.names))
+        return contrast_of_draws(
+            self._parameters, draws, self._is_coefficient, contrasts, level, exponentiate
+        )
 
     def plot(self, names: str | Sequence[str] | None = None) -> Figure:
         """Draw the chains' traces and the posterior intervals of some parameters.

@@ -1,4 +1,4 @@
-"""Parsing a Wald test's hypothesis from text: linear equations in a model's parameters."""
+"""Parsing a hypothesis or a contrast from text: linear equations in a model's parameters."""
 
 import ast
 import re
@@ -39,26 +39,36 @@ def _linear_form(node: ast.expr, size: int) -> FloatArray:
     raise SyntaxError
 
 
-@retry_on_ast_race
-def parse(text: str, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-    """Return R and q of ``R params = q``, from text such as ``a = b = 0, c = 2 * d``.
+def _with_names(source: str, names: Sequence[str]) -> str:
+    return re.sub(r" _p(\d+)_ ", lambda match: names[int(match[1])], source).strip()
 
-    An expression with no equals sign is set equal to 0.
+
+@retry_on_ast_race
+def parse(
+    text: str, names: Sequence[str], subject: str
+) -> tuple[FloatArray, FloatArray, FloatArray, list[str]]:
+    """Return R, c and q of ``R params + c = q``, from text such as ``a = b = 0, c = 2 * d``.
+
+    An expression with no equals sign is set equal to 0, and only such a row has a constant c. The
+    last result has each row's own text. `subject` names the text in the error.
     """
     # A name may hold any character, so Python's parser sees the placeholder _p3_ for parameter 3.
     longest_first = sorted(names, key=len, reverse=True)
     pattern = rf"(?<![\w.])`?({'|'.join(map(re.escape, longest_first))})`?(?![\w.])"
     source = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
-    rows = []
+    rows, is_equation, labels = [], [], []
     try:
         for equation in source.split(","):
-            expressions = re.split("==?", equation)
-            trees = [ast.parse(expression.strip(), mode="eval").body for expression in expressions]
+            sides = re.split("==?", equation)
+            trees = [ast.parse(side.strip(), mode="eval").body for side in sides]
             forms = [_linear_form(tree, len(names)) for tree in trees]
             rows += [form - forms[-1] for form in forms[:-1]] or forms
-    except SyntaxError:
+            is_equation += [True] * (len(forms) - 1) or [False]
+            texts = [_with_names(side, names) for side in sides]
+            labels += [f"{left} = {texts[-1]}" for left in texts[:-1]] or texts
+    except (SyntaxError, IndexError):
         raise ValueError(
-            f"the hypothesis {text!r} is not a name, a term, or linear equations in "
-            f"{quote(names, 20)}"
+            f"{subject} {text!r} is not a name, a term, or linear equations in {quote(names, 20)}"
         ) from None
-    return np.array(rows)[:, :-1], -np.array(rows)[:, -1]
+    matrix, constants = np.array(rows)[:, :-1], np.array(rows)[:, -1]
+    return matrix, np.where(is_equation, 0, constants), np.where(is_equation, -constants, 0), labels

@@ -13,7 +13,7 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
-from gpustat._glm import clusters, precision, robust, sizes
+from gpustat._glm import clusters, estimability, precision, robust, sizes
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
@@ -366,6 +366,9 @@ def conclude(
         cov_root=estimate["root"],
         is_aliased=estimate["coef_status"] == _core.COEF_ALIASED,
         null_vector=estimate["null_vector"],
+        null_columns=estimability.null_columns(
+            estimate["null_vector"], model.core.standardization()
+        ),
         llf=math.nan if options.is_quasi(family) else estimate["llf"],
         deviance=estimate["deviance"],
         scale=scale,

@@ -304,13 +304,18 @@ class GLMFit(BaseFit):
             (self._fitted, self._leading_rows), (other._fitted, other._leading_rows)
         )
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> Summary:
         """Tabulate the estimates with their errors, tests and intervals, and the fit's statistics.
 
         Parameters
         ----------
         level : float, default 0.95
             The confidence level of the intervals.
+        exponentiate : bool, default False
+            Show exp(coefficient) and its bounds, headed ``odds ratio``, ``rate ratio``,
+            ``risk ratio``, ``mean ratio`` or ``hazard ratio`` to suit the family and the link. The
+            errors are by the delta method, and the tests do not change. A link
+            other than the log, logit or cloglog raises ValueError.
 
         Returns
         -------
@@ -327,14 +332,15 @@ class GLMFit(BaseFit):
         dose       0.45     0.10  4.61   0.00  0.26   0.65
         """
         criteria = {"AIC": self.aic, "BIC": self.bic}
+        table, notes = self._coefficient_table(level, exponentiate)
         return fit_summary.summarise(
             self._fitted,
-            self._coefficient_table(level),
+            table,
             self._device_spec,
             self.null_deviance,
             criteria,
             facts=self._summary_facts(),
-            notes=self._summary_notes(),
+            notes=notes + self._summary_notes(),
         )
 
     def _summary_facts(self) -> dict[str, str]:

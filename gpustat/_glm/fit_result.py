@@ -51,6 +51,7 @@ class FitResult:
     cluster_counts: list[int] | None = None  # for each way of clustering
     # The columns of cov_root for levels with no events, whose variance is all but infinite.
     unbounded_columns: list[int] | None = None
+    null_columns: list[int] | None = None  # the entries of null_vector that are more than rounding
 
     __setstate__ = migrations.set_state
 

@@ -10,6 +10,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.predictor import Predictor
+from gpustat._glm.restrictions import Parameters
 from gpustat._glm.types import FloatArray
 from gpustat._input import arguments
 
@@ -42,6 +43,11 @@ class FittedModel:
         return names[: len(names) - self.family.has_scalar_aux]
 
     @property
+    def parameters(self) -> Parameters:
+        """Those of `param_names`, for reading what a user says of them."""
+        return Parameters(self.predictor, self.param_names, self.result.is_aliased)
+
+    @property
     def shape(self) -> float | None:
         """The estimated shape, if the family has one."""
         return float(self.result.params[-1]) if self.family.aux_name == "shape" else None
@@ -62,6 +68,17 @@ class FittedModel:
     def is_quasi(self) -> bool:
         """Whether the fit has only a quasi-likelihood."""
         return self.options.is_quasi(self.family)
+
+    def t_df(self, roots: FloatArray) -> float | FloatArray:
+        """Return the degrees of freedom of t for each row l' root of a combination l."""
+        return self.result.test_df
+
+    def two_sided_pvalues(self, statistics: FloatArray, df: float | FloatArray) -> FloatArray:
+        """Refer Wald statistics to t with `df` degrees of freedom, or to z, as the fit does."""
+        from scipy import special
+
+        t = -np.abs(statistics)
+        return np.asarray(2 * (special.stdtr(df, t) if self.use_t else special.ndtr(t)))
 
     def denominator_df(self, root: FloatArray) -> float | None:
         """Return the degrees of freedom of an F test's denominator, or None for a chi-square test.

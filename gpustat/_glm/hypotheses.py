@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._glm import equations, nesting, robust
+from gpustat._glm import nesting, robust
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
+from gpustat._glm.restrictions import involved
 from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arrays
 
@@ -103,68 +103,10 @@ def mixture_test(chi2: float, df: int, weights: Sequence[float]) -> HypothesisTe
     return HypothesisTest(chi2, min(pvalue, 1.0), df, mixture=mixture)
 
 
-def _find_parameters(fit: FittedModel, name: str) -> list[int]:
-    """Return the index of a parameter, or the indices for a column or a formula's term.
-
-    Aliased coefficients are left out, unless there are no others.
-    """
-    predictor = fit.predictor
-    if name in fit.param_names:
-        return [fit.param_names.index(name)]
-    terms = predictor.design.groups if predictor.design else {}
-    # Terms match whatever their spaces and their kind of quotes.
-    columns_by_term = {"".join(term.split()): columns for term, columns in terms.items()}
-    columns = set(columns_by_term.get("".join(name.split()).replace('"', "'"), [name]))
-    coef_names = predictor.coef_names * fit.family.predictors
-    indices = [j for j, coef_name in enumerate(coef_names) if coef_name in columns]
-    return [j for j in indices if not fit.result.is_aliased[j]] or indices
-
-
-def _read_text(fit: FittedModel, text: str) -> tuple[csr_array, FloatArray]:
-    from scipy.sparse import csr_array
-
-    names = fit.param_names
-    if count := len(indices := _find_parameters(fit, text)):
-        selection = csr_array((np.ones(count), indices, range(count + 1)), (count, len(names)))
-        return selection, np.zeros(count)
-    matrix, values = equations.parse(text, names)
-    return csr_array(matrix), values
-
-
-def _read_restrictions(fit: FittedModel, hypothesis: Any) -> tuple[csr_array, NDArray[Any]]:
-    """Return R and q of the hypothesis ``R params = q``. R stores no zeros."""
-    from scipy.sparse import csr_array, vstack
-
-    names = fit.param_names
-    texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
-    if isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts):
-        pairs = [_read_text(fit, text) for text in texts]
-        return vstack([r for r, _ in pairs], "csr"), np.hstack([q for _, q in pairs])
-    has_values = isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0])
-    matrix, values = hypothesis if has_values else (hypothesis, 0)
-    matrix = np.atleast_2d(arrays.parameters(matrix, names, "the hypothesis"))
-    values = arrays.real_numbers(values, "the hypothesis").ravel()
-    if matrix.shape[1:] != (len(names),) or values.size not in (1, len(matrix)):
-        raise ValueError(
-            f"the hypothesis must be a matrix with {len(names)} columns, alone or with a value for "
-            f"each row, but has shape {matrix.shape} and {values.size} values"
-        )
-    if not (np.isfinite(matrix).all() and np.isfinite(values).all()):
-        raise ValueError("the hypothesis has NaN or an infinity")
-    return csr_array(matrix.astype(np.float64)), values
-
-
-def _involved(matrix: csr_array) -> BoolArray:
-    """Mark the parameters that some restriction involves."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
-
-
 def _check_testable(result: FitResult, matrix: csr_array, names: list[str]) -> None:
-    if (aliased := np.flatnonzero(_involved(matrix) & result.is_aliased[: len(names)])).size:
+    if (aliased := np.flatnonzero(involved(matrix) & result.is_aliased[: len(names)])).size:
         raise ValueError(f"the hypothesis involves {names[aliased[0]]!r}, which is aliased")
     count = matrix.shape[0]
-    if not count or not np.diff(matrix.indptr).all():
-        raise ValueError("each restriction of the hypothesis must involve a parameter")
     if result.cluster_df and count > result.cluster_df:
         raise ValueError(
             f"the hypothesis has {count} restrictions, which are more than the clusters can "
@@ -177,17 +119,9 @@ def _lacks_robust_error(result: FitResult, matrix: csr_array, root: FloatArray) 
 
     `matrix` has a row for each restriction, and their covariance is ``root @ root.T``.
     """
-    size = matrix.shape[1]
-    lacks_error = np.zeros(size, bool)
-    if result.null_space is not None:
-        null = result.null_space[:size]
-        if robust.involves_null_space((matrix @ null).T, (abs(matrix) @ np.abs(null)).T).any():
-            lacks_error |= _involved(matrix) & null.any(axis=1)
-    if result.may_be_singular:
-        magnitudes = abs(matrix) @ np.abs(result.cov_root[:size])
-        magnitudes[:, result.unbounded_columns or []] = 0
-        lacks_error |= _involved(matrix[robust.has_zero_error(root.T, magnitudes.T)])
-    return lacks_error
+    is_involved = involved(matrix[robust.lacks_error(result, matrix, root)])
+    is_cause = is_involved & result.lacks_standard_error[: len(is_involved)]
+    return is_cause if is_cause.any() else is_involved
 
 
 def _chi2(root: FloatArray, z: FloatArray) -> float:
@@ -238,10 +172,10 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
     """Test ``R params = q`` by the statistic d' (R V R')^-1 d, where d = R params - q."""
     if fit.options.penalty:
         raise ValueError("a penalty biases the estimates, so no Wald test holds for them")
-    matrix, values = _read_restrictions(fit, hypothesis)
+    matrix, constants, values, _ = fit.parameters.read(hypothesis, "the hypothesis")
     result, names = fit.result, fit.param_names
     _check_testable(result, matrix, names)
-    differences = matrix @ result.params[: len(names)] - values
+    differences = matrix @ result.params[: len(names)] + constants - values
     root = matrix @ result.cov_root[: len(names)]
     df_denom = fit.denominator_df(root)
     if (lacks_error := _lacks_robust_error(result, matrix, root)).any():

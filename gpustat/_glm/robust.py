@@ -16,11 +16,15 @@ import numpy as np
 
 from gpustat import _core
 from gpustat._glm import null_space
+from gpustat._glm.fit_result import FitResult
 from gpustat._glm.null_space import Clusters as Clusters
 from gpustat._glm.packed import PackedModel
+from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import BoolArray, FloatArray
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from gpustat._core import Estimate
 
 # An estimate keeps its standard error if less than this fraction of it lies in the null space.
@@ -45,10 +49,19 @@ def _structural_null_space(
     basis, fractions = null_space.find(model, is_kept, clusters)
     user_null = np.zeros((len(is_kept), basis.shape[1]))
     user_null[is_kept] = np.where(fractions[:, None] < MIN_NULL_FRACTION, 0, basis)
-    coef_rows = np.kron(np.eye(family.predictors), user_null[int(not predictor.intercept) :])
-    other_rows = np.zeros((len(is_aliased) - len(coef_rows), coef_rows.shape[1]))
+    return by_parameter(predictor, user_null)
+
+
+def by_parameter(predictor: Predictor, vectors: FloatArray) -> FloatArray:
+    """Turn coefficients of a constant and of X's columns into changes of the parameter vector.
+
+    Each column of `vectors` gives a column of the result for each linear predictor.
+    """
+    family = predictor.family
+    coef_rows = np.kron(np.eye(family.predictors), vectors[int(not predictor.intercept) :])
+    other_rows = np.zeros((len(predictor.names) - len(coef_rows), coef_rows.shape[1]))
     # Raising the constant is the same as lowering every cutpoint.
-    return np.vstack([coef_rows, other_rows - user_null[0] if family.cuts else other_rows])
+    return np.vstack([coef_rows, other_rows - vectors[0] if family.cuts else other_rows])
 
 
 def unit_columns(is_marked: BoolArray) -> FloatArray:
@@ -123,6 +136,22 @@ def has_zero_error(products: FloatArray, magnitudes: FloatArray) -> BoolArray:
     """
     error, bound = np.linalg.norm(products, axis=0), np.linalg.norm(magnitudes, axis=0)
     return np.asarray(error < _ZERO_ERROR * bound)
+
+
+def lacks_error(result: FitResult, matrix: csr_array | FloatArray, root: FloatArray) -> BoolArray:
+    """Mark the linear combinations of the first parameters that have no robust standard error.
+
+    `matrix` has a row for each, and their covariance is ``root @ root.T``.
+    """
+    size, is_marked = matrix.shape[1], np.zeros(len(root), bool)
+    if result.null_space is not None:
+        null = result.null_space[:size]
+        is_marked |= involves_null_space((matrix @ null).T, (abs(matrix) @ np.abs(null)).T)
+    if result.may_be_singular:
+        magnitudes = abs(matrix) @ np.abs(result.cov_root[:size])
+        magnitudes[:, result.unbounded_columns or []] = 0
+        is_marked |= has_zero_error(root.T, magnitudes.T)
+    return is_marked
 
 
 def explain_nan(subject: str, is_clustered: bool) -> str:

@@ -375,7 +375,7 @@ class GLMMFit(MixedPredictions, EffectMaps):
     def _row_counts(self) -> summary.RowCounts:
         return summary.RowCounts.of(self._training("summary"))
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> Summary:
         """Tabulate the coefficients, the variance components and the groups.
 
         The notes name any singular or unidentified term, and repeat the fit's warnings.
@@ -384,6 +384,12 @@ class GLMMFit(MixedPredictions, EffectMaps):
         ----------
         level : float, default 0.95
             The confidence level of the intervals.
+        exponentiate : bool, default False
+            Show exp(coefficient) and its bounds, headed ``odds ratio``, ``rate ratio``,
+            ``risk ratio``, ``mean ratio`` or ``hazard ratio`` to suit the family and the link. The
+            errors are by the delta method, and the tests do not change. Nor do the variance
+            components. A link
+            other than the log, logit or cloglog raises ValueError.
 
         Returns
         -------
@@ -400,11 +406,13 @@ class GLMMFit(MixedPredictions, EffectMaps):
         Intercept  2.67     1.34  3.25  2.00   0.13 -1.40   6.74
         x          1.50     0.27  7.00  5.61   0.00  0.87   2.13
         """
-        table, criteria = self._coefficient_table(level), {"AIC": self.aic, "BIC": self.bic}
+        table, notes = self._coefficient_table(level, exponentiate)
+        notes += ["the variance components are on the scale of the link"] * bool(notes)
+        criteria = {"AIC": self.aic, "BIC": self.bic}
         if self.use_t:
             table.insert(2, "df", self._test_df)
         return summary.summarise(
-            self._fitted, table, level, self._device_spec, criteria, self._row_counts
+            self._fitted, table, level, self._device_spec, criteria, self._row_counts, notes
         )
 
     def _plot_data(self) -> fit_plots.PlotData:

@@ -163,6 +163,7 @@ def fixed_result(
         cov_root=root,
         is_aliased=plain.is_aliased,
         null_vector=plain.null_vector,
+        null_columns=plain.null_columns,
         llf=estimate["llf"],
         deviance=math.nan,  # it takes a pass over the rows, so `GLMMFit` computes it on demand
         scale=_dispersion(family, float(estimate["params"][-1])) if family.has_scalar_aux else 1.0,
@@ -245,6 +246,10 @@ class FittedMixedModel(FittedModel):
         variances = np.einsum("ij,ij->i", roots, roots)
         infinite = np.full(len(roots), np.inf)
         return np.asarray(np.divide(2 * variances**2, squares, out=infinite, where=squares > 0))
+
+    def t_df(self, roots: FloatArray) -> FloatArray:
+        """Return Satterthwaite's degrees of freedom."""
+        return self.satterthwaite_df(roots)
 
     def denominator_df(self, root: FloatArray) -> float | None:
         """Match the F statistic's mean to that of a sum of independent squared t statistics.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -115,6 +115,7 @@ def summarise(
     device_spec: str,
     criteria: Mapping[str, float],
     counts: RowCounts,
+    notes: Sequence[str],
 ) -> Summary:
     """Make the summary. `table` has the coefficients, and `criteria` has the AIC and the BIC."""
     result = fit.result
@@ -132,7 +133,7 @@ def summarise(
         f"GLMM: {fit.family}, by {_method(fit)}",
         header,
         table,
-        fit_summary.sentences(fit, list(_notes(fit, counts))),
+        fit_summary.sentences(fit, [*notes, *_notes(fit, counts)]),
         fit.predictor.terms_by_name(),
         {name: each for name, each in tables.items() if len(each)},
     )

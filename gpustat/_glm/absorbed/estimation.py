@@ -198,6 +198,8 @@ def fit(
     result = replace(
         result,
         is_aliased=found["coef_status"] == _core.COEF_ALIASED,
+        # The effects take the constant's part in any relation among the columns.
+        null_columns=[column for column in result.null_columns or [] if column],
         has_intercept=True,
         converged=found["outcome"] == _core.CONVERGED,
     )
