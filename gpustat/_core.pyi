@@ -467,6 +467,7 @@ class GLMCore:
         is_matrix_free: bool = False,  # with a lasso: `root` then has no columns, and `hat` no rows
         may_be_impossible: bool = False,  # with no valid start, return an infinite deviance
         start: NDArray[np.float64] | None = None,
+        penalty_weights: NDArray[np.float64] | None = None,  # for each column of X
     ) -> Estimate: ...
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /

@@ -26,20 +26,25 @@ static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *key
                             "may_be_impossible",
                             "start",
                             "is_matrix_free",
+                            "penalty_weights",
                             NULL};
     Py_ssize_t max_steps;
     int standardizes = false, firth = false, is_robust = false, skips_exact_rows = false,
         may_be_impossible = false, is_matrix_free = false;
-    PyObject *start = Py_None;
+    PyObject *start = Py_None, *weights = Py_None;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "dn|$ddpppipdpOp:fit", names, &options->tolerance, &max_steps,
+            arguments, keywords, "dn|$ddpppipdpOpO:fit", names, &options->tolerance, &max_steps,
             &options->penalty.strength, &options->penalty.l1_ratio, &standardizes, &firth,
             &is_robust, &sandwich->leverage_power, &skips_exact_rows, &options->known_aux,
-            &may_be_impossible, &start, &is_matrix_free))
+            &may_be_impossible, &start, &is_matrix_free, &weights))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
     if (start != Py_None && !(options->start = gs_py_packed_copy(start, "start", GS_FLOAT64,
                                                                  gs_glm_size(model), arena)))
+        return false;
+    if (weights != Py_None &&
+        !(options->penalty.weights = gs_py_packed_copy(weights, "penalty_weights", GS_FLOAT64,
+                                                       model->design.columns, arena)))
         return false;
     if (max_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
         PyErr_SetString(PyExc_ValueError, "max_iter or the leverage's power is out of range");

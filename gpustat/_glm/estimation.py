@@ -49,7 +49,7 @@ def _is_maximum(options: FitOptions, estimate: Estimate) -> bool:
 
 
 def _estimate(
-    model: PackedModel, options: FitOptions, tol: float, max_iter: int
+    model: PackedModel, options: FitOptions, tol: float, max_iter: int, start: FloatArray | None
 ) -> tuple[Estimate, FloatArray | None]:
     """Run the core's fit. Also returns the sandwich's null space (see robust.py), or None.
 
@@ -62,14 +62,11 @@ def _estimate(
     search: dict[str, Any] = {
         "tol": tol,
         "max_iter": max_iter,
-        "penalty": options.penalty,
-        "l1_ratio": options.l1_ratio,
-        "standardize": options.standardize,
+        **options.penalty_arguments,
         "firth": options.firth,
         "is_matrix_free": is_matrix_free,
     }
-    start = None
-    if model.single_core:
+    if start is None and model.single_core:
         with suppress(ValueError):  # the fit in double then finds a start, or reports why it cannot
             rough = model.single_core.fit(**search)
             start = rough["params"] if rough["outcome"] == _core.CONVERGED else None
@@ -301,16 +298,18 @@ def fit(
     ways: Sequence[tuple[Clusters, int]],
     tol: float,
     max_iter: int,
+    start: FloatArray | None = None,
 ) -> tuple[FitResult, FloatArray]:
     """Fit a model, and warn of any problems.
 
-    `ways` has the clusters and their number, for each way of clustering. The second result is the
-    factor of the hat matrix from which the core computes leverages.
+    `ways` has the clusters and their number, for each way of clustering. `start` is a parameter
+    vector near the estimates. The second result is the factor of the hat matrix from which the core
+    computes leverages.
     """
     require_every_class(model)
     if cluster_counts := [count for _, count in ways]:
         clusters.fewest_clusters(cluster_counts)
-    estimate, null_space = _estimate(model, options, tol, max_iter)
+    estimate, null_space = _estimate(model, options, tol, max_iter, start)
     is_indefinite = False
     if ways:
         numberings = [numbers for numbers, _ in ways]
@@ -403,9 +402,7 @@ def lasso_hat(core: GLMCore, family: Family, options: FitOptions, result: FitRes
     return core.fit(
         tol=1e-4,
         max_iter=100,
-        penalty=options.penalty,
-        l1_ratio=options.l1_ratio,
-        standardize=options.standardize,
+        **options.penalty_arguments,
         start=with_valid_aux(family, result.params),
     )["hat"]
 

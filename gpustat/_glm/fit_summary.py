@@ -19,18 +19,23 @@ def bound_names(level: float) -> tuple[str, str]:
     return f"{50 * (1 - level):.6g}%", f"{50 * (1 + level):.6g}%"
 
 
-def _method(fit: FittedModel) -> str:
+def penalty_name(l1_ratio: float) -> str:
+    """Name the kind of penalty."""
+    return {0.0: "ridge", 1.0: "lasso"}.get(l1_ratio, f"elastic net ({l1_ratio:g})")
+
+
+def method_text(fit: FittedModel) -> str:
+    """Say what the fit maximised."""
     options = fit.options
     if options.penalty:
-        elastic_net = f"elastic net ({options.l1_ratio:g})"
-        kind = {0.0: "ridge", 1.0: "lasso"}.get(options.l1_ratio, elastic_net)
-        return f"{kind}, penalty {options.penalty:g}"
+        return f"{penalty_name(options.l1_ratio)}, penalty {options.penalty:g}"
     if options.firth:
         return "Firth's penalised likelihood"
     return "quasi-likelihood" if fit.is_quasi else "maximum likelihood"
 
 
-def _errors(fit: FittedModel) -> str:
+def errors_text(fit: FittedModel) -> str:
+    """Name the kind of standard errors."""
     result, cov_type = fit.result, fit.options.cov_type
     if not result.cluster_count:
         return cov_type
@@ -54,7 +59,7 @@ def _header(
     header = {
         "Observations": format_number(as_count(result.nobs)),
         "Residual df": format_number(result.df_resid),
-        "Errors": _errors(fit),
+        "Errors": errors_text(fit),
         **search_facts(result, device_spec),
         **({"Precision": result.precision} if result.precision else {}),
         "Deviance": format_number(result.deviance),
@@ -101,5 +106,5 @@ def summarise(
     `facts` add to the header or replace its entries, and `notes` add to the lines below the table.
     """
     header = _header(fit, device_spec, null_deviance, criteria) | dict(facts or {})
-    title = f"GLM: {fit.family}, by {_method(fit)}"
+    title = f"GLM: {fit.family}, by {method_text(fit)}"
     return Summary(title, header, table, sentences(fit, notes), fit.predictor.terms_by_name())

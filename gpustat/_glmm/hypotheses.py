@@ -81,7 +81,7 @@ def _have_same_labels(first: GLM, second: GLM) -> bool:
     return a.equals(b) or bool(a.isin(b).all() and b.isin(a).all())
 
 
-def _check_same_rows(first: GLM, second: GLM) -> None:
+def check_same_rows(first: GLM, second: GLM) -> None:
     """Refuse models of different rows. The same rows may come in another order."""
     epsilon = max(np.finfo(model.dtype).eps for model in (first, second))
 
@@ -177,7 +177,7 @@ def likelihood_ratio_test(first: Candidate, second: Candidate) -> HypothesisTest
         raise ValueError("a quasi fit has no likelihood to compare with a mixed fit's")
     hypotheses.check_comparable(small, large)
     if smaller.model and larger.model:
-        _check_same_rows(smaller.model, larger.model)
+        check_same_rows(smaller.model, larger.model)
     counts = [
         fit.variance_count if isinstance(fit, FittedMixedModel) else 0 for fit in (small, large)
     ]

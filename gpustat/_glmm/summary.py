@@ -46,7 +46,8 @@ class RowCounts:
         )
 
 
-def _method(fit: FittedMixedModel) -> str:
+def method_text(fit: FittedMixedModel) -> str:
+    """Say what the fit maximised."""
     if fit.family.is_least_squares:
         return "REML" if fit.method.reml else "maximum likelihood"
     if (points := fit.method.quadrature_points) > 1:
@@ -130,7 +131,7 @@ def summarise(
     variances.columns = ["estimate", *fit_summary.bound_names(level)]
     tables = {"Variance components": variances, "Groups": _group_table(fit, counts)}
     return Summary(
-        f"GLMM: {fit.family}, by {_method(fit)}",
+        f"GLMM: {fit.family}, by {method_text(fit)}",
         header,
         table,
         fit_summary.sentences(fit, [*notes, *_notes(fit, counts)]),

@@ -132,8 +132,7 @@ static void make_factor(fitter *f) {
     }
 }
 
-/* In a large model, one step changes a dummy's term in the linear predictor by at most 2. Where the
- * mean is exponential in it, a longer step is beyond what the curvature can predict. */
+/* Only a large model needs limits on its steps. */
 static gs_status limit_moves(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     const gs_coordinates *c = &f->search.objective.coordinates;
@@ -149,9 +148,7 @@ static gs_status limit_moves(fitter *f, gs_call *call) {
         size_t at = i % block_size;
         if (at < model->intercept || at == c->pivot || c->position[i] == GS_NO_INDEX)
             continue;
-        const gs_scaling *column = &model->scaling[at - model->intercept];
-        if (gs_has_two_values(column))
-            max_moves[c->position[i]] = 2 * column->scale / (column->max - column->min);
+        max_moves[c->position[i]] = gs_glm_max_move(model, at - model->intercept);
     }
     f->search.options.max_moves = max_moves;
     return GS_OK;
@@ -168,9 +165,10 @@ static gs_status make_search(fitter *f, gs_call *call) {
     gs_penalty_options penalty = f->options->penalty;
     /* gs_search_symmetric_lasso builds its own target, so this target needs only the ridge
      * penalty. */
-    if (has_symmetric_lasso(f))
-        penalty = (gs_penalty_options){penalty.strength * (1 - penalty.l1_ratio), 0,
-                                       penalty.standardizes};
+    if (has_symmetric_lasso(f)) {
+        penalty.strength *= 1 - penalty.l1_ratio;
+        penalty.l1_ratio = 0;
+    }
     if (is_penalised(f))
         GS_TRY(
             gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));

@@ -98,19 +98,15 @@ gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
     for (int round = 0; round < MAX_AUX_ROUNDS; round++) {
         GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
         GS_TRY(estimate_aux(s, call));
-        double previous_move = move, change = fabs(log(s->aux.value / objective->aux));
-        /* The standard error is taken as if the weights were near 1. */
-        double error = s->aux.error * sqrt(objective->model.row_data.weight_unit);
-        move = change == 0 ? 0 : change / fmin(error / s->aux.value, 1);
+        double previous_move = move;
+        move = gs_aux_move(&objective->model, objective->aux, s->aux);
         objective->aux = s->aux.value;
         if (round == 0)
             continue;
         if (s->outcome == GS_FIT_UNFINISHED ||
             (s->outcome == GS_FIT_SEPARATED && round >= MAX_SEPARATED_ROUNDS))
             return GS_OK;
-        /* A small move that has stopped shrinking is rounding error. With few rows for each
-         * coefficient, true moves may shrink by less than half. */
-        if (move <= tolerance || (move < 0.01 && move > 0.8 * previous_move)) {
+        if (gs_has_aux_settled(move, previous_move, tolerance)) {
             if (s->outcome == GS_FIT_CONVERGED && s->aux.is_unbounded)
                 s->outcome = GS_FIT_EQUIDISPERSED;
             return GS_OK;
