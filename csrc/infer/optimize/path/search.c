@@ -59,6 +59,7 @@ void gs_path_set_penalty(gs_path_search *p, double l1, double l2, double screeni
     }
     p->screening = screening;
     p->options.tolerance = tolerance;
+    p->is_restart = false;
     p->stage = GS_PATH_PLAN;
     await_progress(p);
 }
@@ -68,13 +69,6 @@ void gs_path_restart(gs_path_search *p) {
     p->is_restart = true;
     p->stage = GS_PATH_EVALUATE;
     await_progress(p);
-}
-
-void gs_path_give_up(gs_path_search *p) {
-    memcpy(p->state.trial, p->best.point, p->state.n * sizeof(double));
-    memset(p->state.step, 0, p->state.n * sizeof(double));
-    p->is_restart = false;
-    p->stage = GS_PATH_ARRIVED;
 }
 
 static double penalty_cost(const gs_path_search *p) {
@@ -117,9 +111,7 @@ static void try_length(gs_path_search *p, double length) {
             return;
         p->length /= 2;
     }
-    gs_path_give_up(p);
-    if (!is_near_floor(p))
-        p->stage = GS_PATH_STUCK;
+    p->stage = is_near_floor(p) ? GS_PATH_ARRIVED : GS_PATH_STUCK;
 }
 
 gs_status gs_path_plan(gs_path_search *p, gs_call *call) {
@@ -130,10 +122,11 @@ gs_status gs_path_plan(gs_path_search *p, gs_call *call) {
         gs_face_step(p);
     p->idle_steps = s->decrement < p->min_decrement / 2 ? 0 : p->idle_steps + 1;
     p->min_decrement = p->idle_steps ? p->min_decrement : s->decrement;
-    try_length(p, 1);
     if (s->decrement <= gs_decrement_goal(s) ||
         (p->idle_steps >= MAX_IDLE_STEPS && is_near_floor(p)))
         p->stage = GS_PATH_ARRIVED;
+    else
+        try_length(p, 1);
     return GS_OK;
 }
 

@@ -13,7 +13,7 @@
 typedef enum {
     GS_PATH_EVALUATE, /* evaluate `state.trial`, and call gs_path_receive */
     GS_PATH_PLAN,     /* call gs_path_plan */
-    GS_PATH_ARRIVED,  /* `state.trial` is the maximum; set the next penalty */
+    GS_PATH_ARRIVED,  /* `best.point` is the maximum; set the next penalty */
     GS_PATH_STUCK,    /* no step gains; renew the curvature and plan again, or give up */
 } gs_path_stage;
 
@@ -61,9 +61,6 @@ void gs_path_set_penalty(gs_path_search *search, double l1, double l2, double sc
 
 /* Evaluates the point again, because the target has changed. */
 void gs_path_restart(gs_path_search *search);
-
-/* Takes the point for the maximum. */
-void gs_path_give_up(gs_path_search *search);
 
 /* Finds the next trial, or that the search has arrived. With a working set, that must have every
  * parameter that gs_path_may_move. With none, this cannot fail, and `call` may be NULL. */

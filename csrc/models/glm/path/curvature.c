@@ -6,6 +6,7 @@
 
 #include "models/glm/ask.h"
 #include "models/glm/likelihood.h"
+#include "models/glm/rows/selection.h"
 
 enum {
     /* Of a selection. Matrices of fewer columns would each need their own OpenCL program. */
@@ -37,10 +38,13 @@ static double matrix_cost(const gs_track *t, size_t columns, double row_cost, si
     bool is_selected = columns < model->design.columns;
     double order = (double)gs_path_position(t->layout, columns), dense = gs_glm_row_width(model);
     double selected_entries = is_selected ? (double)model->chunks.rows * (double)columns : 0;
+    double unit_entries =
+        gs_copies_selection(model) ? 0 : (double)columns * (double)model->design.columns;
     if (order > MAX_MATRIX_ORDER || order * order * (double)track_count > MAX_ENTRIES ||
-        selected_entries > MAX_ENTRIES || (double)columns * (double)t->layout->size > MAX_ENTRIES)
+        selected_entries > MAX_ENTRIES || unit_entries > MAX_ENTRIES)
         return INFINITY;
-    double selecting = (double)columns * dense * (double)is_selected;
+    double each = gs_copies_selection(model) ? GS_PASS_COST : dense * GS_PASS_COST / 2;
+    double selecting = is_selected ? (double)columns * each : 0;
     double width = is_selected ? order : dense;
     return row_cost * (width * width / 2 + 2 * GS_PASS_COST * width + selecting) +
            100 * order * order;
@@ -96,7 +100,7 @@ static gs_status form_diagonal(gs_track *t, gs_arena *arena, gs_call *call) {
     query.kind = GS_CURVATURE_MOMENTS;
     double *moments = gs_arena_doubles(arena, gs_answer_size(design, &query));
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_ask(layout->model, &query, moments, call));
+    GS_TRY(gs_glm_ask(&t->model, &query, moments, call));
     size_t dim = design->columns + 1;
     for (size_t c = 0; c < layout->constants; c++)
         set_diagonal(t, c, moments[gs_glm_cutpoint_count(design) ? 2 * dim + c : 2 * dim * c], 0);
@@ -158,7 +162,7 @@ static gs_status form_matrix(gs_track *t, size_t columns, gs_arena *arena, gs_ca
     double *information = gs_arena_alloc_raw(arena, gs_answer_size(design, &query), sizeof(double));
     GS_TRY(gs_arena_check(&t->set_memory, call));
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_ask(layout->model, &query, information, call));
+    GS_TRY(gs_glm_ask(&t->model, &query, information, call));
     GS_TRY(gs_sparse_pull_matrix(&map, information, set.matrix, call));
     for (size_t c = 0; c < layout->constants; c++)
         set.members[c] = c;
@@ -215,6 +219,9 @@ static gs_status prepare_matrix(gs_track *t, costs c, gs_call *call) {
 
 gs_status gs_track_prepare(gs_track *t, size_t track_count, gs_call *call) {
     costs c = find_costs(t, track_count);
+    /* A barrier's curvature changes by orders of magnitude within a step. */
+    if (t->has_barrier && t->has_moved)
+        return form(t, isfinite(c.matrix) ? c.columns : 0, call);
     if (t->search.set.count)
         return prepare_matrix(t, c, call);
     if (t->steps >= MATRIX_STEPS &&

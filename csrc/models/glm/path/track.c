@@ -23,7 +23,7 @@ gs_status gs_track_init(gs_track *t, const gs_path_layout *layout, gs_penalty_op
                         double subset, const gs_weighted_moments *moments, gs_arena *arena,
                         gs_call *call) {
     const gs_glm *model = layout->model;
-    *t = (gs_track){.layout = layout, .subset = subset, .weight = moments->weight};
+    *t = (gs_track){.layout = layout, .model = *model, .subset = subset, .weight = moments->weight};
     t->aux = gs_glm_start_aux(model);
     t->is_fixed = gs_arena_alloc(arena, layout->size, sizeof(bool));
     gs_path_search_init(&t->search, &layout->target, layout->max_moves, arena);
@@ -43,4 +43,8 @@ double gs_track_max_l1(const gs_track *t) {
         if (t->search.l1_weights[j] > 0)
             largest = fmax(largest, fabs(t->search.state.gradient[j]) / t->search.l1_weights[j]);
     return largest;
+}
+
+double gs_track_deviance(const gs_track *t, double value) {
+    return isfinite(value) ? 2 * fmax(-value * t->model.row_data.weight_unit, 0) : INFINITY;
 }

@@ -9,6 +9,8 @@
 typedef struct {
     gs_path_search search;
     const gs_path_layout *layout;
+    gs_glm model; /* a copy that shares the data, with the track's own barrier */
+    bool has_barrier;
     double subset; /* as in kernels/glm/layout.h */
     double weight; /* its rows' total of scaled weights times trials */
     double aux;
@@ -29,5 +31,8 @@ gs_status gs_track_init(gs_track *track, const gs_path_layout *layout, gs_penalt
 /* The least product of strength and l1_ratio that keeps the penalised parameters at 0. The search
  * must be at the maximum over the others. */
 double gs_track_max_l1(const gs_track *track);
+
+/* The deviance, with the user's weights, from the value of a pass. */
+double gs_track_deviance(const gs_track *track, double value);
 
 #endif

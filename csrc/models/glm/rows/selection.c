@@ -3,17 +3,43 @@
 
 #include <string.h>
 
+#include "backend/cpu/threads.h"
 #include "models/glm/passes/passes.h"
 
-/* X times unit vectors gives the columns, whether they are dense or in terms. */
-static gs_status select_columns(const gs_glm_design *design, gs_selection selection,
-                                gs_buffer *columns, gs_arena *arena, gs_call *call) {
+typedef struct {
+    const gs_glm_design *design;
+    gs_selection selection;
+    char *target;
+} copying;
+
+static void copy_tile(void *context, size_t tile, size_t worker) {
+    (void)worker;
+    const copying *c = context;
+    size_t bytes = GS_TILE_ROWS * gs_dtypes[c->design->storage].size;
+    const char *source = (const char *)c->design->x.handle + tile * gs_glm_tile_bytes(c->design);
+    for (size_t j = 0; j < c->selection.count; j++)
+        memcpy(c->target + (tile * c->selection.count + j) * bytes,
+               source + gs_selected_column(c->selection, j) * bytes, bytes);
+}
+
+static gs_status copy_columns(const gs_glm_design *design, gs_selection selection,
+                              gs_glm_design *narrow, gs_call *call) {
+    enum { TASK_TILES = 16 };
+    GS_TRY(gs_buffer_allocate(&narrow->x, design->device, design->tiles * gs_glm_tile_bytes(narrow),
+                              call));
+    return gs_parallel_steps(design->tiles, TASK_TILES, copy_tile,
+                             &(copying){design, selection, narrow->x.handle}, call);
+}
+
+static gs_status multiply_units(const gs_glm_design *design, gs_selection selection,
+                                gs_glm_design *narrow, gs_arena *arena, gs_call *call) {
     size_t dim = design->columns + 1;
     double *units = gs_arena_doubles(arena, selection.count * dim);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < selection.count; j++)
         units[j * dim + 1 + gs_selected_column(selection, j)] = 1;
-    return gs_glm_device_products(design, selection.count, units, false, columns, call);
+    narrow->storage = design->compute;
+    return gs_glm_device_products(design, selection.count, units, false, &narrow->x, call);
 }
 
 static void select_entries(const gs_glm_design *design, const gs_query *query, double *selected) {
@@ -37,12 +63,13 @@ gs_status gs_chunk_selected_information(const gs_glm *chunk, const gs_query *que
 
     gs_glm narrow = *chunk;
     gs_glm_design *design = &narrow.design;
-    design->storage = design->compute;
     design->columns = query->selection.count;
     design->terms = NULL;
     design->stored_terms = NULL;
     design->x = (gs_buffer){0};
-    gs_status status = select_columns(&chunk->design, query->selection, &design->x, arena, call);
+    gs_status status = gs_copies_selection(chunk)
+                           ? copy_columns(&chunk->design, query->selection, design, call)
+                           : multiply_units(&chunk->design, query->selection, design, arena, call);
     if (status == GS_OK)
         status = gs_chunk_information(&narrow, &plain, matrix, arena, call);
     gs_buffer_release(&design->x);
