@@ -43,8 +43,15 @@ def _check_new(
     return check(request._replace(new=new, passed=passed), number, result)
 
 
-def _residuals(arguments: tuple[Any, ...], number: int, result: Checks, start: int) -> RowResult:
-    return result._quantile_residuals(*arguments, first_row=start)
+def _residuals(
+    seed: int,
+    has_fractions: bool,
+    options: Mapping[str, Any],
+    number: int,
+    result: Checks,
+    start: int,
+) -> RowResult:
+    return result._quantile_residuals(seed, has_fractions, options, start)
 
 
 class DistributedChecks(Checks):
@@ -89,5 +96,5 @@ class DistributedChecks(Checks):
     def _all_quantile_residuals(self, seed: int, options: Mapping[str, Any]) -> DaskCollection:
         model = self._require_distributed_model("resid_quantile")
         arguments = seed, model._fractional_row() is not None, options
-        on_shard = self._for_shards(partial(_residuals, arguments), "resid_quantile")
+        on_shard = self._for_shards(partial(_residuals, *arguments), "resid_quantile")
         return model._map_to_collection(on_shard, model._layout.starts()[:-1], 0, "resid_quantile")

@@ -131,7 +131,8 @@ def _separated_rows(fit: FittedModel, data: fit_plots.PlotData) -> BoolArray:
     if result.converged or family.link in ("identity", "inverse"):
         return np.zeros(len(eta), bool)
     means = family.means(eta.reshape(1, -1, 1), result.params[None])[0]
-    is_low = (data["y"] <= 0) & (means < _SEPARATED_MEAN * abs(result.mean_y))
+    is_low: BoolArray = (data["y"] <= 0) & (means < _SEPARATED_MEAN * abs(result.mean_y))
     if family.mean_bounds[1] != 1 or family.restricts_eta:
         return is_low
-    return is_low | ((data["y"] > 0) & (1 - means < _SEPARATED_MEAN * (1 - result.mean_y)))
+    is_high: BoolArray = (data["y"] > 0) & (1 - means < _SEPARATED_MEAN * (1 - result.mean_y))
+    return is_low | is_high

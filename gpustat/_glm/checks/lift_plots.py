@@ -31,14 +31,14 @@ class Labels(NamedTuple):
     exposure: str  # such as "exposure" or "rows"
 
 
-def _draw_observed(axes: Axes, x: ArrayLike, bins: Cells, family: Family, **style: str) -> None:
+def _draw_observed(axes: Axes, x: ArrayLike, bins: Cells, family: Family, label: str = "") -> None:
     """Draw the observed rates with their intervals, of which a very wide one is cut off."""
     rates, (lower, upper) = bins.observed_rates, bins.intervals(family)
-    (line,) = axes.plot(x, rates, "o-", markersize=4, **style)
+    (line,) = axes.plot(x, rates, "o-", markersize=4, label=label)
     both = np.append(rates, bins.predicted_rates)
     room = _MAX_BAR * max(np.ptp(both), np.median(np.nan_to_num(upper - lower)) * 2)
-    bounds = (np.clip(v, both.min() - room, both.max() + room) for v in (lower, upper))
-    axes.vlines(x, *bounds, color=line.get_color(), linewidth=1)
+    lower, upper = np.clip([lower, upper], both.min() - room, both.max() + room)
+    axes.vlines(x, lower, upper, color=line.get_color(), linewidth=1)
 
 
 def _draw_lorenz(axes: Axes, cells: Cells, labels: Labels) -> None:

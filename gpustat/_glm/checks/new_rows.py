@@ -32,29 +32,37 @@ _IN_PREDICTOR = ("offset", "exposure")
 Table = dict[str, Any]
 
 
+def _length(column: object) -> int | None:
+    """Give the length of a column, or None for one value that serves for all rows."""
+    lengths = (len(column),) if isinstance(column, range) else arrays.leading_lengths(column)
+    return lengths[0] if lengths else None
+
+
 def _read_x(predictor: Predictor, new: Any) -> tuple[Any, Table | None, Rows]:
     """Return `new`, its columns if it has named ones, and its rows."""
     new = frames.from_xarray(new)
     if predictor.design or isinstance(new, Mapping) or arrays.named_columns(new) is not None:
         table = frames.columns(new, "new")
-        count = max((arrays.leading_lengths(c)[:1] for c in table.values()), default=()) or (1,)
-        table = {
-            name: c if arrays.leading_lengths(c) else [c] * count[0] for name, c in table.items()
-        }
-        rows = Rows(count[0], None, frames.row_index(new, *table.values()))
-        return new, table, rows
-    if not (shape := arrays.leading_lengths(new)):
+        count = max((n for n in map(_length, table.values()) if n is not None), default=1)
+        table = {name: [c] * count if _length(c) is None else c for name, c in table.items()}
+        return new, table, Rows(count, None, frames.row_index(new, *table.values()))
+    if (length := _length(new)) is None:
         raise TypeError(f"new must be a table or a matrix, not {type(new).__name__}")
-    return new, None, Rows(shape[0], None, arrays.row_labels(new))
+    return new, None, Rows(length, None, arrays.row_labels(new))
 
 
-def _column(table: Table | None, name: str, source: object, argument: str) -> object:
+def _column(table: Table | None, name: str, source: object) -> object:
     """Give an argument's values. `source` is those, a column's name, or None if there are none."""
-    if source is None or (isinstance(source, str) and source not in (table or {})):
-        column = f"give new a column {source!r}, or " if source else ""
-        any_number = " (one number serves for all rows)" * (name != "y")
-        raise ValueError(f"{argument}, so new rows need that too: {column}pass {name}={any_number}")
-    return table[source] if table and isinstance(source, str) else source
+    if source is None:
+        raise ValueError(
+            f"the model has {name}, so new rows need that too: pass {name}= (one number serves "
+            "for all rows)"
+        )
+    if not isinstance(source, str):
+        return source
+    if table is None or source not in table:
+        raise ValueError(f"new has no column {source!r}; add it, or pass its values as {name}=")
+    return table[source]
 
 
 def _read_outcome(
@@ -80,8 +88,6 @@ def _sources(predictor: Predictor, passed: Collection[str]) -> dict[str, object]
     if predictor.outcome.form == outcome_source.PROPORTIONS:
         trials = sources.pop("trials")
         sources |= {} if "trials" in passed else {"weights": trials}
-    elif "trials" in sources and "weights" in passed and predictor.outcome.variable is None:
-        sources.pop("trials")  # proportions, of a result that did not record its outcome's form
     return {name: sources[name] for name in ROW_ARGUMENTS if name in sources and name not in passed}
 
 
@@ -145,10 +151,10 @@ class NewRows:
         family, (new, table, rows) = predictor.family, _read_x(predictor, new)
         if not rows.count:
             raise NoRowsError("new has no rows")
-        given = {name: _column(table, name, v, f"{name} is a column") for name, v in passed.items()}
+        given = {name: _column(table, name, v) for name, v in passed.items()}
         y = given.pop("y") if "y" in given else _read_outcome(predictor, table, rows, given)
         for name, source in _sources(predictor, given).items():
-            given[name] = _column(table, name, source, f"the model has {name}")
+            given[name] = _column(table, name, source)
         check_row_arguments(family, given)
         row_data = {name: read_row_argument(rows, family, name, v) for name, v in given.items()}
         has_weight = ~zero_weight_rows(row_data, rows.count)

@@ -20,7 +20,7 @@ from gpustat._glm.data import ROW_ARGUMENTS, Data, without_columns
 from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.family import Family
 from gpustat._glm.result import LocalTrainingData
-from gpustat._glm.rows import NoRowsError, Rows
+from gpustat._glm.rows import NoRowsError, Rows, rows_with_nan
 from gpustat._glm.types import FloatArray, IntArray
 
 
@@ -143,7 +143,7 @@ class Predicted:
 
 def _with_predictions(rows: Rows, eta: FloatArray) -> Rows:
     """Leave out the rows whose linear predictor is NaN, with a warning."""
-    is_nan = np.isnan(eta).any(axis=1)[rows.positions]
+    is_nan = rows_with_nan(eta)[rows.positions]
     if not is_nan.any():
         return rows
     text = (

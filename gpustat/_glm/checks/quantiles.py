@@ -76,7 +76,7 @@ def find_tails(
         total[~_is_whole(y * weights)] = np.nan
         if family.takes_trials:
             total[~_is_whole(trials * weights)] = np.nan
-    return total - math.log(count)
+    return np.asarray(total - math.log(count))
 
 
 def require_counts(family: Family, tails: FloatArray, positions: IntArray) -> None:
