@@ -935,6 +935,32 @@ def row_products(
     is_absolute: bool,
     wants_squares: bool,
 ) -> NDArray[np.float64]: ...
+
+# Host columns, and terms.
+_HostRows: TypeAlias = tuple[tuple[NDArray[Any], ...], tuple[_RowTerm, ...]]
+
+# See gs_averages. Returns its `sums`, and its `row_derivatives`, which need `wants_rows`.
+def sum_averages(
+    family: int,
+    classes: int,
+    is_slope: bool,
+    rows: int,
+    cases: int,
+    eta: NDArray[np.float64],
+    bases: NDArray[np.int64],
+    cutpoints: NDArray[np.float64],
+    z: _HostRows,
+    b: NDArray[np.float64],
+    x: _HostRows | None,
+    weights: NDArray[np.float64] | None,
+    groups: NDArray[np.int32] | None,
+    group_count: int,
+    wants_rows: bool,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def stored_column_sums(core: GLMCore, vectors: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+def solve_levels(
+    terms: tuple[_RowTerm, ...], weights: NDArray[np.float64], vectors: NDArray[np.float64], /
+) -> NDArray[np.float64]: ...
 def quadratic_forms(
     rows: int, terms: tuple[_RowTerm, ...], matrix: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...

@@ -2,7 +2,10 @@
  * products.h and averages.h in models/glm/predict/. */
 #include "python/glm.h"
 
+#include <string.h>
+
 #include "array/view.h"
+#include "models/glm/absorb/solve.h"
 #include "models/glm/predict/averages.h"
 #include "python/array.h"
 
@@ -274,7 +277,50 @@ static PyObject *stored_column_sums(PyObject *module, PyObject *arguments) {
     return gs_py_result(&call, status, state, sums);
 }
 
+/* Reads factors as terms with one int32 in each row, and no values. */
+static const gs_coded *read_factors(PyObject *terms, gs_new_rows *rows, size_t *slots,
+                                    gs_arena *arena) {
+    if (!read_terms(terms, rows, slots, arena))
+        return NULL;
+    gs_coded *factors = gs_arena_alloc(arena, rows->term_count, sizeof *factors);
+    if (!factors)
+        return (const gs_coded *)(void *)PyErr_NoMemory();
+    bool are_valid = rows->term_count && rows->term_count <= GS_MAX_CROSSED_FACTORS &&
+                     rows->dense.rows <= INT32_MAX;
+    for (size_t k = 0; k < rows->term_count; k++) {
+        const gs_row_term *term = &rows->terms[k];
+        are_valid &= !term->row_starts && !term->values && term->index_size == sizeof(int32_t);
+        factors[k] = (gs_coded){term->indices, term->slot_count};
+    }
+    return are_valid || refuse("terms must be a few factors, with int32 codes") ? factors : NULL;
+}
+
+static PyObject *solve_levels(PyObject *module, PyObject *arguments) {
+    PyObject *terms, *weights, *vectors, *result = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!OO:solve_levels", &PyTuple_Type, &terms, &weights,
+                          &vectors))
+        return NULL;
+    gs_arena arena = {0};
+    gs_level_equations e = {.rows = gs_py_row_count(weights), .count = gs_py_row_count(vectors)};
+    gs_new_rows rows = {.dense = {.rows = e.rows}};
+    size_t size = 0;
+    const double *given = NULL;
+    if ((e.factors = read_factors(terms, &rows, &size, &arena)) &&
+        (e.weights = gs_py_packed_copy(weights, "weights", GS_FLOAT64, e.rows, &arena)) &&
+        (given = gs_py_packed(vectors, "vectors", GS_FLOAT64, gs_size_product(e.count, size))) &&
+        (result = gs_py_zeros(e.count, size, 2))) {
+        e.factor_count = rows.term_count;
+        e.vectors = memcpy(gs_py_data(result), given, e.count * size * sizeof *given);
+        gs_py_call call;
+        gs_status status = gs_solve_level_equations(&e, gs_py_begin(&call));
+        result = gs_py_result(&call, status, PyModule_GetState(module), result);
+    }
+    gs_arena_free(&arena);
+    return result;
+}
+
 PyMethodDef gs_py_predict_functions[] = {
+    {"solve_levels", solve_levels, METH_VARARGS, NULL},
     {"sum_averages", GS_PY_METHOD(sum_averages), METH_VARARGS | METH_KEYWORDS, NULL},
     {"stored_column_sums", stored_column_sums, METH_VARARGS, NULL},
     {"row_products", GS_PY_METHOD(row_products), METH_VARARGS | METH_KEYWORDS, NULL},

@@ -24,7 +24,7 @@ from gpustat._formula.variable import Variable
 from gpustat._input import arrays, labels, limits, sparse
 from gpustat._input.terms import FactorTerm
 
-_MAX_MARGINS = 1 << 18  # over all terms; `_products` expands k categorical factors into 2**k
+_MAX_MARGINS = 1 << 18  # over all terms; `products_by_term` expands k categorical factors into 2**k
 
 # A product of factors, each paired with whether its coding is reduced. A full coding has a column
 # for every level. A reduced coding has one fewer, so that it does not span the intercept.
@@ -105,7 +105,16 @@ class _CategoricalCoder:
         return Cells(self._codes, self._contrasts.matrix(is_reduced))
 
 
-_Coder = _NumericCoder | _CategoricalCoder
+Coder = _NumericCoder | _CategoricalCoder
+
+
+def make_coder(
+    variable: Variable, values: Values, row_numbers: labels.RowNumbers | None = None
+) -> Coder:
+    """Give the object that makes a variable's columns from its values."""
+    if variable.levels is None:
+        return _NumericCoder(variable, values)
+    return _CategoricalCoder(variable, values, row_numbers)
 
 
 def _merged(margins: Sequence[Product]) -> list[Product]:
@@ -132,7 +141,7 @@ def _merged(margins: Sequence[Product]) -> list[Product]:
     return [product for _, product in merged.values()]
 
 
-def _products(
+def products_by_term(
     terms: Sequence[Term], spans_intercept: Mapping[Factor, bool]
 ) -> Iterator[list[Product]]:
     """Give each term the margins that no earlier term has, so that X has full rank.
@@ -173,10 +182,10 @@ def _multiplied(columns: Sequence[Any], scale: float = 1) -> Any:
         return product if scale == 1 else scale * product
 
 
-class _Block:
+class Block:
     """The columns of X that one product makes. Its first factor varies fastest, as in R."""
 
-    def __init__(self, term: Term, product: Product, coders: Mapping[Factor, _Coder]) -> None:
+    def __init__(self, term: Term, product: Product, coders: Mapping[Factor, Coder]) -> None:
         self.term = term_name(term)
         self._scale = math.prod(float(text) for text, method in term if method == "literal")
         self._parts = [(coders[factor], is_reduced) for factor, is_reduced in product]
@@ -196,8 +205,19 @@ class _Block:
         return self._numeric_width * (multiplicands > 1)
 
     def names(self) -> Iterator[str]:
+        """Name the columns."""
         names = [coder.names(is_reduced) for coder, is_reduced in self._parts]
         return iter(names[0]) if len(names) == 1 else map(":".join, _crossed(names))
+
+    def positions(self, first: int, axes: Sequence[int]) -> NDArray[np.int64]:
+        """Arrange the columns' positions by the product of some factors, and by that of the rest.
+
+        `axes` are those factors' places in the product. The block starts at column `first`.
+        """
+        grid = np.arange(first, first + self.width, dtype=np.int64).reshape(self._widths, order="F")
+        grid = np.moveaxis(grid, axes, range(len(axes)))
+        count = math.prod(self._widths[axis] for axis in axes)
+        return np.ascontiguousarray(grid.reshape((count, -1), order="F"))
 
     def build(self, first: int) -> tuple[dict[int, Any], list[FactorTerm]]:
         """Give the dense columns by position, and the terms. The block starts at column `first`."""
@@ -212,16 +232,14 @@ class _Block:
             columns = (_multiplied([*each, *dummies], self._scale) for each in _crossed(numbers))
             return dict(enumerate(columns, first)), []
         crossed = functools.reduce(lambda left, right: left.crossed(right, self.term), factors)
-        grid = np.arange(first, first + self.width, dtype=np.int64).reshape(self._widths, order="F")
-        grid = np.moveaxis(grid, self._numeric_axes, range(len(numbers)))
-        positions = np.ascontiguousarray(grid.reshape((self._numeric_width, -1), order="F"))
+        positions = self.positions(first, self._numeric_axes)
         return {}, [
             crossed.term(columns, np.asarray(_multiplied(each)) if each else None, self._scale)
             for columns, each in zip(positions, _crossed(numbers), strict=True)
         ]
 
 
-def _check_size(blocks: Sequence[_Block], row_count: int) -> None:
+def _check_size(blocks: Sequence[Block], row_count: int) -> None:
     """Refuse more columns than the core takes, or than the memory holds."""
     limits.check_term_columns([(block.term, block.width) for block in blocks])
     dense = [(block.term, block.width) for block in blocks if block.is_dense]
@@ -240,7 +258,7 @@ def _checked_names(names: Iterator[str], expected: Sequence[str]) -> list[str]:
     return list(expected)
 
 
-def _offset(terms: Sequence[Term], coders: Mapping[Factor, _Coder]) -> Column | None:
+def _offset(terms: Sequence[Term], coders: Mapping[Factor, Coder]) -> Column | None:
     columns = []
     for factor in (term[0] for term in terms if is_offset(term)):
         if not isinstance(coder := coders[factor], _NumericCoder) or coder.width(False) != 1:
@@ -258,10 +276,8 @@ def make_columns(
     expected: Sequence[str] | None = None,
 ) -> Columns:
     """Make the columns of all the terms. For new rows, `expected` has the model's column names."""
-    coders: dict[Factor, _Coder] = {
-        factor: _NumericCoder(variable, values[factor])
-        if variable.levels is None
-        else _CategoricalCoder(variable, values[factor], row_numbers)
+    coders = {
+        factor: make_coder(variable, values[factor], row_numbers)
         for factor, variable in variables.items()
     }
     offset = _offset(terms, coders)
@@ -269,9 +285,9 @@ def make_columns(
     spans_intercept = {factor: coder.spans_intercept for factor, coder in coders.items()}
     blocks = [
         block
-        for term, products in zip(terms, _products(terms, spans_intercept), strict=True)
+        for term, products in zip(terms, products_by_term(terms, spans_intercept), strict=True)
         for product in filter(None, products)  # the empty product is the intercept
-        if (block := _Block(term, product, coders)).width
+        if (block := Block(term, product, coders)).width
     ]
     _check_size(blocks, row_count)
     if expected is None:

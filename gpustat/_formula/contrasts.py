@@ -11,6 +11,12 @@ from scipy.sparse import csr_array
 _formulaic = formulaic.transforms.contrasts
 
 
+def reference_level(levels: list[Any], contrasts: object) -> object:
+    """Give the base level of treatment contrasts. For any others, give the first level."""
+    base = getattr(contrasts, "base", None)
+    return base if base is not None and base in levels else levels[0]
+
+
 class Contrasts:
     """The contrasts of some levels. A reduced coding does not span the intercept."""
 

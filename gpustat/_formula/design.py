@@ -76,6 +76,17 @@ class Design:
         """The factors that are terms by themselves, so that a NaN in one is a NaN in X."""
         return frozenset(term[0] for term in self.terms if len(term) == 1)
 
+    @property
+    def coded_columns(self) -> frozenset[str]:
+        """The columns that are read by more than a plain main effect, and so are not in X."""
+        return frozenset(
+            name
+            for term in self.terms
+            for factor in syntax.factors_in([term])
+            if len(term) > 1 or not self.variables[factor].is_plain
+            for name in self.variables[factor].columns
+        )
+
     def absorbable_name(self, term_name: str) -> str | None:
         """Give a term as it is written after ``|``, if it is made of plain factors alone."""
         term = next(term for term in self.terms if syntax.term_name(term) == term_name)

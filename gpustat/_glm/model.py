@@ -267,7 +267,10 @@ class GLM(Model[FloatArray]):
             model_data, predictor = plan.read(columns, index, row_arguments, classes)
             if isinstance(model_data, absorbed_plan.AbsorbedData):
                 model._absorbed = model_data.groups
-            model._set_up(model_data, predictor, columns, dtype, device, limit)
+            # Marginal effects evaluate some terms again. They read the other variables from X.
+            coded = predictor.design.coded_columns if predictor.design else ()
+            kept = used_columns.with_copies(columns, coded)
+            model._set_up(model_data, predictor, kept, dtype, device, limit)
         model._used_columns = plan.used_columns
         return model
 

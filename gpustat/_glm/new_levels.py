@@ -9,18 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from gpustat._formula.contrasts import reference_level
 from gpustat._formula.design import Design
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import PredictionData
 from gpustat._glm.types import BoolArray
-
-
-def _reference(levels: list[Any], contrasts: object) -> object:
-    """Give the base level of treatment contrasts. For any others, give the first level."""
-    base = getattr(contrasts, "base", None)
-    return base if base is not None and base in levels else levels[0]
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class SubstitutingDesign(Design):
             return values
         codes = recoding[codes]
         self.new_rows.append(is_new := (codes < 0) & ~values.is_missing)
-        codes[is_new] = code_of[_reference(levels, values.contrasts)]
+        codes[is_new] = code_of[reference_level(levels, values.contrasts)]
         column = pd.Categorical.from_codes(
             codes, pd.Index(levels, dtype=object, tupleize_cols=False)
         )

@@ -74,6 +74,7 @@ class Predictor:
     row_sources: dict[str, str | None]
     design: Design | None = None  # the right side of the formula, if there is one
     outcome: OutcomeSource = OutcomeSource()  # noqa: RUF009 (it is frozen)
+    boolean_columns: tuple[str, ...] = ()  # those of X that were booleans, if there is no formula
 
     __setstate__ = migrations.set_state
 

@@ -7,7 +7,7 @@ See csrc/models/glm/predict/products.h.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from gpustat._device import selection
 from gpustat._glm.types import FloatArray
 from gpustat._input import arrays
 from gpustat._input.terms import FactorTerm, Term
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # Fewer multiplications than this do not repay the launches and transfers of a device.
 _MIN_DEVICE_PRODUCTS = 1 << 20
@@ -36,7 +39,8 @@ def _as_core_term(term: Term) -> CoreTerm:
     return len(term.columns), term.row_starts, term.indices, values
 
 
-def _core_terms(x: arrays.Table) -> tuple[CoreTerm, ...]:
+def core_terms(x: arrays.Table) -> tuple[CoreTerm, ...]:
+    """Give the terms as the core reads them."""
     return tuple(map(_as_core_term, x.terms))
 
 
@@ -48,22 +52,31 @@ def _core_dense(x: arrays.Table) -> Array | tuple[NDArray[Any], ...]:
     return x.data if x.picks is None else tuple(column[x.picks] for column in x.data)
 
 
+def host_columns(x: arrays.Table) -> tuple[NDArray[Any], ...]:
+    """Give the dense columns, on the host."""
+    dense = _core_dense(x)
+    return dense if isinstance(dense, tuple) else tuple(x.dense_part().T)
+
+
+def slot_matrix(x: arrays.Table) -> csr_array:
+    """Give the sparse matrix that `by_slot` multiplies by."""
+    from scipy import sparse
+
+    rows = sparse.eye_array(1 + len(x.names), format="csr")
+    parts = [rows[np.r_[0, 1 + x.dense_positions]]]
+    for term in x.terms:
+        own = rows[1 + term.columns]
+        parts.append(term.contrasts() @ own if isinstance(term, FactorTerm) else own)
+    return sparse.vstack(parts, "csr")
+
+
 def by_slot(x: arrays.Table, vectors: FloatArray, is_absolute: bool = False) -> FloatArray:
     """Turn a row for the constant and for each column of X into a row for each slot."""
     vectors = np.abs(vectors) if is_absolute else vectors
     if not x.terms:
         return arrays.contiguous(vectors)
-    parts = [vectors[:1], vectors[1 + x.dense_positions]]
-    for term in x.terms:
-        parts.append(vectors[1 + term.columns])
-        if isinstance(term, FactorTerm):
-            from scipy.sparse import csc_array
-
-            weights = np.abs(term.weights) if is_absolute else term.weights
-            shape = term.level_count, len(term.columns)
-            contrasts: Any = csc_array((weights, term.levels, term.starts), shape)
-            parts[-1] = contrasts @ parts[-1]
-    return np.ascontiguousarray(np.vstack(parts))
+    matrix = slot_matrix(x)
+    return np.ascontiguousarray((abs(matrix) if is_absolute else matrix) @ vectors)
 
 
 def _choose_device(x: arrays.Table, count: int, width: int, device_spec: str) -> Device:
@@ -96,7 +109,7 @@ def multiply(
     cpu, count = _core.cpu_device(), vectors.shape[1]
     width = 1 if wants_squares else count
     device = cpu if is_absolute or more_terms else _choose_device(x, count, width, device_spec)
-    job = _core_dense(x), x.rows, _core_terms(x) + more_terms, vectors, count
+    job = _core_dense(x), x.rows, core_terms(x) + more_terms, vectors, count
     if device != cpu:
         try:
             return _core.row_products(*job, device, is_absolute, wants_squares)
@@ -107,12 +120,12 @@ def multiply(
 
 def quadratic_forms(x: arrays.Table, matrix: FloatArray) -> FloatArray:
     """Return t' `matrix` t for each row, where t has the row's entries in the terms' slots."""
-    return _core.quadratic_forms(x.rows, _core_terms(x), matrix)
+    return _core.quadratic_forms(x.rows, core_terms(x), matrix)
 
 
 def term_entries_per_row(x: arrays.Table) -> float:
     """Return the mean number of nonzeros that a row has in the terms' slots."""
-    return sum(len(indices) for _, _, indices, _ in _core_terms(x)) / max(x.rows, 1)
+    return sum(len(indices) for _, _, indices, _ in core_terms(x)) / max(x.rows, 1)
 
 
 class Products:

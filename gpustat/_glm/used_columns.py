@@ -1,6 +1,7 @@
 """The columns of a formula's table that a model has used. Its pickle holds no others."""
 
-from collections.abc import Collection, Iterable
+import copy
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from gpustat._base.names import quote
@@ -17,6 +18,12 @@ def require(names: Iterable[str], available: Collection[str], is_pruned: bool) -
             f"keeps only the columns that it had used ({quote(available, 20) or 'none'}). "
             "Pass the column's values in place of its name"
         )
+
+
+def with_copies(columns: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Give a table in which the named columns are safe from the user's later changes."""
+    named = ((name, columns[name]) for name in names)
+    return {**columns, **{n: c.copy() if hasattr(c, "copy") else copy.copy(c) for n, c in named}}
 
 
 def strip_metadata(column: Any) -> object:

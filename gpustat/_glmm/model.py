@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from gpustat._base.warnings import warn
 from gpustat._core import Device
-from gpustat._glm import autodiff, precision, runs, storage
+from gpustat._glm import autodiff, precision, runs, storage, used_columns
 from gpustat._glm.data import collect_row_arguments
 from gpustat._glm.family import Family
 from gpustat._glm.priors import PriorArgument
@@ -19,6 +19,7 @@ from gpustat._glm.types import RowValues, TableLike
 from gpustat._glmm import estimation, plan, prior_draws, sampling
 from gpustat._glmm.conditional import ConditionalLogLikelihood
 from gpustat._glmm.fit import GLMMFit
+from gpustat._glmm.marginal import coded_columns
 from gpustat._glmm.posterior import GLMMPosterior, warn_if_unreliable
 from gpustat._glmm.structured.spline import Spline
 from gpustat._glmm.training import Training
@@ -156,8 +157,9 @@ class GLMM:
         training = Training.__new__(Training)
         with parsed.naming_missing_values(columns, index, row_arguments):
             model_data, predictor = parsed.read(columns, index, row_arguments, classes)
-            training._set_up(model_data, predictor, columns, None, device, limit)
-        assert isinstance(model_data, plan.MixedData)
+            assert isinstance(model_data, plan.MixedData)
+            kept = used_columns.with_copies(columns, coded_columns(predictor, model_data.groups))
+            training._set_up(model_data, predictor, kept, None, device, limit)
         training.formula, training._used_columns = formula, parsed.used_columns
         training.groups, training.group_rows = model_data.groups, model_data.group_rows
         self._training, self.formula, self.dtype = training, formula, training.dtype

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from gpustat._glm import intervals
 from gpustat._glm.base_fit import BaseFit
+from gpustat._glm.marginal.options import Options
 from gpustat._glm.predictor import PredictionData
 from gpustat._glm.types import RowResult, RowValues, TableLike
 from gpustat._glmm import row_effects, simulation
 from gpustat._glmm.fitted import FittedMixedModel
 from gpustat._glmm.groups import GroupRows
+from gpustat._glmm.marginal import MixedFitSource
 from gpustat._glmm.row_effects import NEW_LEVELS, RowEffects
 from gpustat._glmm.structured.series import Series
 from gpustat._glmm.training import Training
@@ -36,6 +38,9 @@ class MixedPredictions(BaseFit):
     @abstractmethod
     def _fitted(self) -> FittedMixedModel:
         """The fit without its training rows."""
+
+    def _marginal_source(self, options: Options) -> MixedFitSource:
+        return MixedFitSource(self, options, self._fitted)
 
     def _read_rows(
         self, new: object, needed: Sequence[str], new_levels: str, **row_arguments: object

@@ -94,7 +94,12 @@ def effect_variances(
     if column is not None and (is_own := estimate["border_params"] == position).any():
         own = sparse.csr_array(column[:, None]) @ sparse.csr_array(1.0 * is_own[None])
         rows = sparse.hstack([rows, own], "csr")
-    return _inverse_forms(system, _border_covariance(estimate), rows, "cpu")
+    return inner_variances(estimate, rows)
+
+
+def inner_variances(estimate: MixedEstimate, rows: sparse.csr_array) -> FloatArray:
+    """Give the variance of the inner part of some combinations of the effects and the border."""
+    return _inverse_forms(estimate["system"], _border_covariance(estimate), rows, "cpu")
 
 
 def _inner_variances(

@@ -185,6 +185,14 @@ class Table:
             is_dense[term.columns] = False
         return np.flatnonzero(is_dense)
 
+    @property
+    def boolean_names(self) -> tuple[str, ...]:
+        """The names of the dense columns that hold booleans."""
+        pairs = zip(
+            self.dense_positions, self.data if isinstance(self.data, tuple) else (), strict=False
+        )
+        return tuple(self.names[k] for k, column in pairs if column.dtype.kind == "b")
+
     def stored_bytes(self, itemsize: int) -> int:
         """Give the size of X if each value takes `itemsize` bytes, and each code or index 4."""
         dense = len(self.dense_positions) * self.rows * itemsize

@@ -45,18 +45,23 @@ class FactorTerm(Aligned):
         is_missing = self.codes < 0
         return is_missing if self.values is None else is_missing | np.isnan(self.values)
 
+    def contrasts(self) -> "csr_array":
+        """Give the matrix of contrasts."""
+        from scipy.sparse import csc_array
+
+        shape = self.level_count, len(self.columns)
+        return csc_array((self.weights, self.levels, self.starts), shape).tocsr()
+
     def matrix(self) -> "csr_array":
         """Give the columns as a sparse matrix. A missing row has NaN in the first column."""
-        from scipy.sparse import csc_array, csr_array, vstack
+        from scipy.sparse import csr_array, vstack
 
-        width = len(self.columns)
-        contrasts = csc_array((self.weights, self.levels, self.starts), (self.level_count, width))
-        missing_row = csr_array(([np.nan], [0], [0, 1]), (1, width))
+        missing_row = csr_array(([np.nan], [0], [0, 1]), (1, len(self.columns)))
         is_invalid = self.codes < 0
         if self.values is not None:  # times a row of zeros, a NaN or an infinity would vanish
             is_invalid |= ~np.isfinite(self.values)
         picked = np.where(is_invalid, np.int64(self.level_count), self.codes)
-        matrix = vstack([contrasts.tocsr(), missing_row], "csr")[picked]
+        matrix = vstack([self.contrasts(), missing_row], "csr")[picked]
         if self.values is not None:
             matrix.data[matrix.indptr[:-1][is_invalid & np.isinf(self.values)]] = 1
             matrix.data *= np.repeat(self.values, np.diff(matrix.indptr))

@@ -83,6 +83,14 @@ def explain_no_crv1(nobs: float, df_resid: float) -> str:
     )
 
 
+class Recipe(NamedTuple):
+    """How a fit's covariance was made, so that it can be extended to the absorbed effects."""
+
+    ways: Sequence[Way]
+    bread_root: FloatArray  # of the inverse of the information; only a robust fit needs it
+    factor: float  # the dispersion, or a sandwich's small-sample correction
+
+
 class Sandwich(NamedTuple):
     """A robust covariance, before any small-sample correction."""
 
