@@ -186,6 +186,7 @@ if _typing.TYPE_CHECKING:
     from gpustat._glm.fit import GLMFit as GLMFit
     from gpustat._glm.hypotheses import HypothesisTest as HypothesisTest
     from gpustat._glm.model import GLM as GLM
+    from gpustat._glm.path.result import GLMPath as GLMPath
     from gpustat._glm.posterior import Posterior as Posterior
     from gpustat._glmm.fit import GLMMFit as GLMMFit
     from gpustat._glmm.model import GLMM as GLMM
@@ -201,6 +202,7 @@ _LAZY_NAMES = {
     "CARPosterior": "gpustat._car.posterior",
     "GLM": "gpustat._glm.model",
     "GLMFit": "gpustat._glm.fit",
+    "GLMPath": "gpustat._glm.path.result",
     "GLMM": "gpustat._glmm.model",
     "GLMMFit": "gpustat._glmm.fit",
     "GLMMPosterior": "gpustat._glmm.posterior",

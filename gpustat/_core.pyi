@@ -263,6 +263,17 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     steps: int
 
 @type_check_only
+class PenaltyPath(TypedDict):  # see gs_path in csrc/models/glm/path/path.h
+    penalties: NDArray[np.float64]
+    params: NDArray[np.float64]  # a parameter vector for each penalty
+    deviance: NDArray[np.float64]
+    is_converged: NDArray[np.bool_]  # a row for all the data, and then one for each fold
+    held_out_deviance: NDArray[np.float64]  # folds by penalties
+    fold_weights: NDArray[np.float64]  # each fold's sum of weights times trials
+    total_weight: float
+    passes: int
+
+@type_check_only
 class AbsorbedEstimate(TypedDict):  # see gs_absorbed_estimate in csrc/models/glm/absorb/fit.h
     params: NDArray[np.float64]  # the effects carry the constant, so a first cutpoint is 0
     errors: NDArray[np.float64]  # model-based, at a dispersion of 1
@@ -814,6 +825,22 @@ def make_glm(
 def join_glm(
     summaries: tuple[NDArray[np.float64], ...], columns: int, spec: ModelSpec, ask: _Ask
 ) -> GLMCore: ...
+
+# Returns a core that shares X with `core`, and knows each row's fold, from 0 to count - 1.
+def with_folds(core: GLMCore, numbers: NDArray[np.int64], count: int, /) -> GLMCore: ...
+
+# See gs_path_options in csrc/models/glm/path/path.h.
+def fit_path(
+    core: GLMCore,
+    penalties: int | NDArray[np.float64],  # the size of glmnet's grid, or values that fall
+    min_ratio: float,
+    l1_ratio: float,
+    standardize: bool,
+    penalty_weights: NDArray[np.float64] | None,  # for each column of X
+    folds: int,  # 0, or the count that `with_folds` was given
+    tol: float,
+    max_iter: int,
+) -> PenaltyPath: ...
 
 # Returns the R of a QR factorisation. The result does not depend on the number of threads.
 def r_factor(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...

@@ -11,7 +11,7 @@ import gpustat as gs
 # The title of each page, in order, and what it covers: names in gpustat, or a whole submodule.
 PAGES = {
     "GLM": ["GLM"],
-    "Fits": ["GLMFit", "Summary", "HypothesisTest"],
+    "Fits": ["GLMFit", "GLMPath", "Summary", "HypothesisTest"],
     "Mixed models": ["GLMM", "GLMMFit"],
     "Posteriors": ["Posterior", "GLMMPosterior"],
     "Priors": ["priors"],

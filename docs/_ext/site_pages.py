@@ -12,6 +12,7 @@ NAVIGATION = {
         "Set up a GLM <guide/glm>",
         "Write a formula <guide/formulas>",
         "Fit, test and predict <guide/fitting>",
+        "Penalise and cross-validate <guide/penalties>",
         "Absorb fixed effects <guide/fixed-effects>",
         "Fit mixed models <guide/mixed>",
         "Model maps, series and curves <guide/structured>",

@@ -8,13 +8,18 @@ from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
 from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.fit import GLMFit
+from gpustat._glm.path.result import GLMPath
 from gpustat._glm.posterior import Posterior
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.posterior import GLMMPosterior
 from gpustat._input import arguments
 from gpustat._io import checkpoints, files
 
-_KINDS: dict[str, type[GLMFit | Posterior]] = {GLMFit._kind: GLMFit, Posterior._kind: Posterior}
+_KINDS: dict[str, type[GLMFit | GLMPath | Posterior]] = {
+    GLMFit._kind: GLMFit,
+    GLMPath._kind: GLMPath,
+    Posterior._kind: Posterior,
+}
 # These hold more of a formula than the predictor does, so restoring them needs `trust` too.
 _KINDS_WITH_GROUPS: dict[str, type[AbsorbedFit | GLMMFit | GLMMPosterior]] = {
     AbsorbedFit._kind: AbsorbedFit,
@@ -25,7 +30,7 @@ _KINDS_WITH_GROUPS: dict[str, type[AbsorbedFit | GLMMFit | GLMMPosterior]] = {
 
 # The result is Any because the file decides its class: a union would make every caller narrow it.
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
-    """Open a fit or a posterior that was written by its ``save`` method.
+    """Open a fit, a path or a posterior that was written by its ``save`` method.
 
     Loading runs no code from the file, and needs no GPU.
 
@@ -40,7 +45,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
 
     Returns
     -------
-    GLMFit, GLMMFit, Posterior, GLMMPosterior or CARPosterior
+    GLMFit, GLMPath, GLMMFit, Posterior, GLMMPosterior or CARPosterior
         The result that was saved. A GLM's file holds no training rows, so a loaded result can
         predict for new rows, but has no residuals or fitted values.
 

@@ -36,7 +36,7 @@ _Summer = Callable[[Shard, IntArray], Any]  # makes that matrix from the rows' c
 _Reduced = TypeVar("_Reduced")
 
 
-def _comparable_labels(labels: Index) -> NDArray[Any]:
+def comparable_labels(labels: Index) -> NDArray[Any]:
     """Convert labels to numbers or objects, so that they compare alike whatever their dtype was."""
     import pandas as pd
 
@@ -53,7 +53,7 @@ def _number_clusters(fit_id: str, shard: Shard, arguments: dict[str, object]) ->
     """
     if (numbers := shard.cluster_cache.get(fit_id)) is None:
         codes, labels, has_weight = shard.model._number_clusters(arguments["groups"])
-        numbers = codes, _comparable_labels(labels), has_weight
+        numbers = codes, comparable_labels(labels), has_weight
         shard.cluster_cache = {fit_id: numbers}
     return numbers
 
@@ -64,7 +64,7 @@ def _describe_labels(fit_id: str, shard: Shard, arguments: dict[str, object]) ->
     return len(labels), labels.dtype != object
 
 
-def _hash(labels: NDArray[Any]) -> NDArray[np.uint64]:
+def hash_labels(labels: NDArray[Any]) -> NDArray[np.uint64]:
     """Hash a canonical form, since a label may be 1 in one partition and 1.0 in another.
 
     Near-equal texts, such as "a" and "A ", get the same hash too, so that they can be reported.
@@ -77,6 +77,16 @@ def _hash(labels: NDArray[Any]) -> NDArray[np.uint64]:
         else np.array([normalized(label) for label in labels], object)
     )
     return pd.util.hash_array(canonical)
+
+
+def check_one_type(shards: Shards, is_numeric: Sequence[bool], argument: str) -> None:
+    """Refuse labels that are numbers in some shards only."""
+    if len(set(is_numeric)) > 1:
+        numeric, other = (shards.nonempty[is_numeric.index(flag)] for flag in (True, False))
+        raise TypeError(
+            f"{argument} holds numbers in partition {numeric}, but not in partition {other}, so "
+            "their labels cannot be matched; give it one type with astype"
+        )
 
 
 def _standardization(shard: Shard) -> FloatArray:
@@ -94,7 +104,7 @@ def _random_gram(
         keys = np.arange(shard.model.nobs, dtype=np.uint64) + np.uint64(shard.number << 40)
         return wide.gram(shard, target, draw.weights(keys))
     codes, labels, _ = shard.model._number_clusters(arguments["groups"])
-    return wide.gram(shard, target, draw.weights(_hash(_comparable_labels(labels)))[codes])
+    return wide.gram(shard, target, draw.weights(hash_labels(comparable_labels(labels)))[codes])
 
 
 def _sum_into_buckets(
@@ -116,7 +126,7 @@ def _sum_into_buckets(
         sums = summer(shard, codes)
     if bucket_count == 1:
         return [(labels, sums)]
-    buckets = _hash(labels) % np.uint64(bucket_count)
+    buckets = hash_labels(labels) % np.uint64(bucket_count)
     return [(labels[buckets == b], sums[buckets == b]) for b in range(bucket_count)]
 
 
@@ -167,12 +177,7 @@ class Groups:
         self._groups = shards.client.compute([delayed(arguments) for arguments in groups])
         descriptions = shards.each(partial(_describe_labels, self._fit_id), self._groups)
         label_counts, is_numeric = zip(*descriptions, strict=True)
-        if len(set(is_numeric)) > 1:
-            numeric, other = (shards.nonempty[is_numeric.index(flag)] for flag in (True, False))
-            raise TypeError(
-                f"groups holds numbers in partition {numeric}, but not in partition {other}, so "
-                "their clusters cannot be matched; give it one type with astype"
-            )
+        check_one_type(shards, is_numeric, "groups")
         self._label_count, self._parameter_count = sum(label_counts), parameter_count
         counts, near_equal_labels = zip(*self._reduce_buckets(_count_clusters, None), strict=True)
         self.count: int = sum(counts)

@@ -30,6 +30,7 @@ from gpustat._distributed import (
     shard_tasks,
     worker_warnings,
 )
+from gpustat._distributed.folds import ShardParts
 from gpustat._distributed.groups import Groups, random_gram
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.readers import FormulaReader, Reader, reader_of_x
@@ -333,6 +334,12 @@ class GLM(Model[DaskArray]):
     def _join_copies(self, select: copies.SelectCore, dtype: DTypeLike) -> GLMCore:
         summaries = self._shards.each(partial(copies.summarise, select))
         return self._join(summaries, dtype, partial(copies.send, self._shards, select))
+
+    def _join_path_copies(self, summaries: Sequence[FloatArray], send: _Send) -> GLMCore:
+        return self._join(summaries, "f4" if self._single_core else self.dtype, send)
+
+    def _parts(self, argument: str, values: object) -> ShardParts:
+        return ShardParts(self, argument, values)
 
     @property
     def _core(self) -> GLMCore:

@@ -91,6 +91,7 @@ class Shard:
         self.number, self._requested_device = number, reader.device
         self._null_cores: dict[bool, GLMCore] = {}  # keyed by whether they have an intercept
         self.cluster_cache: dict[str, ClusterNumbers] = {}  # keyed by the id of the running fit
+        self.folded_cores: dict[str, GLMCore] = {}  # keyed by the ids of the running paths
         row_count = table.shape[0]
         is_frame = arrays.is_pandas(table, "Series", "DataFrame")
         self._order_hash = partitions.order_hash(table) if is_frame else None
@@ -150,7 +151,7 @@ class Shard:
         return self._host_bytes
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_null_cores": {}, "cluster_cache": {}}
+        return vars(self) | {"_null_cores": {}, "cluster_cache": {}, "folded_cores": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Switch to this worker's device. Dask moves a shard when it retires a worker."""
@@ -166,6 +167,7 @@ class Shard:
             device = placed[0]
             del placed, self._model
             self._null_cores.clear()
+            self.folded_cores.clear()
             device.trim()
 
 

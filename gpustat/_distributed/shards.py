@@ -240,10 +240,11 @@ class Shards:
 
         `null_intercept` is None for a message to the model itself. Otherwise the message is for the
         null model, and `null_intercept` says whether that model has an intercept.
-
-        Large answers are fetched in waves of shards, to bound the client's memory.
         """
-        answer = partial(shard.answer, message, null_intercept)
+        return self.in_waves(partial(shard.answer, message, null_intercept), answer_size)
+
+    def in_waves(self, answer: Callable[[Shard], _Result], answer_size: int) -> Iterator[_Result]:
+        """Do as `each`, but fetch large answers in waves, to bound the client's memory."""
         wave = max(_WAVE_BYTES // (8 * answer_size + 1), sum(self._thread_counts.values()), 1)
         for start in range(0, len(self.nonempty), wave):
             yield from self.each(answer, None, self.nonempty[start : start + wave])

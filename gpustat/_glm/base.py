@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,6 +28,9 @@ from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import Draw, PackedModel
+from gpustat._glm.path.method import FitsPaths
+from gpustat._glm.path.parts import LocalModel, LocalParts, Parts
+from gpustat._glm.penalty_weights import PenaltyWeights, read_penalty_weights
 from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
@@ -43,7 +46,7 @@ if TYPE_CHECKING:
 _RowArray = TypeVar("_RowArray")  # holds a result for each row: a NumPy array or a Dask array
 
 
-class Model(ABC, Generic[_RowArray]):
+class Model(FitsPaths, ABC, Generic[_RowArray]):
     """The base of ``gpustat.GLM`` and ``gpustat.distributed.GLM``."""
 
     _posterior_type: type[Posterior] = Posterior
@@ -123,6 +126,10 @@ class Model(ABC, Generic[_RowArray]):
     def _local_rows(self) -> Rows | None:
         """Return the record of the kept rows, or None if the rows are not in this process."""
         return None
+
+    def _parts(self, argument: str, values: object) -> Parts:
+        """Pair the rows with the labels that `fit_path` was given as `argument`."""
+        return LocalParts(cast(LocalModel, self), argument, values)
 
     def _packed(self) -> PackedModel:
         return PackedModel(
@@ -358,6 +365,7 @@ class Model(ABC, Generic[_RowArray]):
         scale: str | float | None = None,
         penalty: float = 0.0,
         l1_ratio: float = 0.0,
+        penalty_weights: PenaltyWeights = None,
         standardize: bool = False,
         firth: bool = False,
         tol: float = 1e-8,
@@ -384,10 +392,15 @@ class Model(ABC, Generic[_RowArray]):
             Multinomial and ordinal models take no `scale`.
         penalty : float, default 0
             The strength of an elastic-net penalty, which is glmnet's lambda. Intercepts and
-            cutpoints are not penalised.
+            cutpoints are not penalised. `fit_path` chooses it by cross-validation.
         l1_ratio : float, default 0
             The lasso's share of the penalty, which is glmnet's alpha: 0 is ridge and 1 is lasso.
             Above 0, the standard errors are NaN.
+        penalty_weights : dict or array_like, optional
+            What multiplies the penalty of each column of X. 0 leaves a column unpenalised. The keys
+            of a dict are columns, a formula's terms, or ``"coef"`` for all the others, whose weight
+            is otherwise 1. A variable such as ``"zone"`` stands for its term ``C(zone)``. An array
+            has a number for each column, without the intercept.
         standardize : bool, default False
             Penalise each coefficient as if its column had a standard deviation of 1.
         firth : bool, default False
@@ -418,7 +431,8 @@ class Model(ABC, Generic[_RowArray]):
         >>> model.fit(scale="pearson").bse.round(2).tolist()
         [0.58, 0.15]
         """
-        options = FitOptions.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
+        weights = read_penalty_weights(self._predictor, penalty_weights)
+        options = FitOptions.read(cov_type, scale, penalty, l1_ratio, standardize, firth, weights)
         tol = arguments.number(tol, "tol", above=0)
         max_iter = arguments.whole_number(max_iter, "max_iter", 1)
         options.check(self._predictor.family, groups is not None)
@@ -443,6 +457,13 @@ class Model(ABC, Generic[_RowArray]):
         result, hat = estimation.fit(
             self._packed(), options, self._read_ways(groups), tol, max_iter
         )
+        return self._make_fit(options, result, hat)
+
+    def _fit_from(
+        self, start: FloatArray, options: FitOptions, tol: float, max_iter: int
+    ) -> GLMFit:
+        """Make a penalised fit, from a parameter vector that is near its estimates."""
+        result, hat = estimation.fit(self._packed(), options, [], tol, max_iter, start)
         return self._make_fit(options, result, hat)
 
     def sample(

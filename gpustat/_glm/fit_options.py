@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gpustat._glm.family import Family
+from gpustat._glm.types import FloatArray
 from gpustat._input import arguments
 
 _COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "CRV1")
@@ -22,6 +23,7 @@ class FitOptions:
     l1_ratio: float = 0.0
     standardize: bool = False
     firth: bool = False
+    penalty_weights: FloatArray | None = None  # for each column of X
 
     @classmethod
     def read(
@@ -32,8 +34,9 @@ class FitOptions:
         l1_ratio: float,
         standardize: bool,
         firth: bool,
+        penalty_weights: FloatArray | None,
     ) -> Self:
-        """Check each argument on its own."""
+        """Check each argument on its own. `penalty_weights` has been checked already."""
         if isinstance(scale, str):
             scale = arguments.choice(
                 _SCALE_SYNONYMS.get(scale, scale), "scale", ("pearson", "deviance")
@@ -51,6 +54,7 @@ class FitOptions:
             l1_ratio,
             arguments.flag(standardize, "standardize"),
             arguments.flag(firth, "firth"),
+            penalty_weights,
         )
 
     def check(self, family: Family, has_groups: bool) -> None:
@@ -63,6 +67,9 @@ class FitOptions:
             and not is_clustered,
             "l1_ratio needs a penalty above 0": self.l1_ratio and not self.penalty,
             "standardize needs a penalty above 0": self.standardize and not self.penalty,
+            "penalty_weights needs a penalty above 0": (
+                self.penalty_weights is not None and not self.penalty
+            ),
             "firth is itself a penalty, so it cannot go with penalty=": self.firth and self.penalty,
             "a penalty biases the estimates, so no robust cov_type holds for them": (
                 self.is_robust and self.penalty
@@ -84,7 +91,8 @@ class FitOptions:
     @property
     def penalty_arguments(self) -> dict[str, Any]:
         """The keyword arguments that describe the penalty to the core's fit."""
-        return {"penalty": self.penalty, "l1_ratio": self.l1_ratio, "standardize": self.standardize}
+        names = "penalty", "l1_ratio", "standardize", "penalty_weights"
+        return {name: getattr(self, name) for name in names}
 
     @property
     def is_robust(self) -> bool:

@@ -34,7 +34,7 @@ def _spelling(key: object) -> object:
     return "".join(key.split()).replace('"', "'") if isinstance(key, str) else key
 
 
-def _respell(keys: Iterable[str], valid: set[str]) -> list[str]:
+def respell(keys: Iterable[str], valid: set[str]) -> list[str]:
     """Replace each key by the one valid key that differs from it only in its spaces or quotes."""
     spellings: dict[object, list[str]] = {}
     for key in valid:
@@ -64,7 +64,7 @@ def read(
     widest = {keys[-1] for keys in other_keys}
     classes += ["sd", "cor"] * bool(examples) + [key for key in ("share", "rho") if key in widest]
     valid = {*classes, *(key for keys in [*glm_keys(predictor), *other_keys] for key in keys)}
-    keys = _respell(prior, valid)
+    keys = respell(prior, valid)
     if unknown := sorted(set(keys) - valid, key=str):
         terms = dict.fromkeys(predictor.terms_by_name().values())
         terms_text = quote(term for term in terms if term not in predictor.names)

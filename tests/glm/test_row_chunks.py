@@ -19,6 +19,7 @@ from tests.support.glm import (
     fit_options,
     simulate,
 )
+from tests.support.path import assert_equal_paths
 
 CHUNK_BYTES = 8000
 
@@ -67,6 +68,14 @@ def test_every_family_fits_as_in_one_piece(kind, device, in_chunks, tmp_path):
         np.testing.assert_array_equal(fit.all_params, fits[0].all_params)  # wherever chunks are
     np.testing.assert_allclose(fits[1].resid_deviance, expected.resid_deviance, atol=1e-9)
     np.testing.assert_allclose(fits[1].predict(), expected.predict(), rtol=1e-9)
+
+
+def test_a_path_has_the_same_folds_in_every_chunk(device, in_chunks, tmp_path):
+    problem = simulate("poisson-log", rows=1501, row_data=ALL_ROW_DATA)
+    options = {"penalties": 3, "min_ratio": 0.1, "standardize": True, "folds": 3, "seed": 0}
+    expected = problem.model().fit_path(**options)
+    for model in layouts(in_chunks, problem, device, tmp_path):
+        assert_equal_paths(model.fit_path(**options), expected)
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
