@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpustat._base import warnings
 from gpustat._base.caching import cached_property
 from gpustat._distributed import partitions, row_results
+from gpustat._distributed.checks import DistributedChecks
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
@@ -145,7 +146,7 @@ def _restore(cls: type[Result], state: dict[str, Any]) -> Result:
     return result
 
 
-class _DistributedResult(Result):
+class _DistributedResult(DistributedChecks):
     """A result of a distributed model. It pickles as a local model's result, with no model."""
 
     _ordinary_type: ClassVar[type[Result]]  # the class of a local model's result

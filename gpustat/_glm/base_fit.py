@@ -11,12 +11,12 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.caching import cached_property
 from gpustat._glm import fit_summary, ratios, row_results
+from gpustat._glm.checks.results import FitChecks
 from gpustat._glm.contrasts import of_fit as contrast_of_fit
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.restrictions import Contrasts
-from gpustat._glm.result import Result
 from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
 from gpustat._input import arrays
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class BaseFit(Result):
+class BaseFit(FitChecks):
     """The base of `GLMFit` and `GLMMFit`, whose docstrings describe the attributes."""
 
     _public_name: str

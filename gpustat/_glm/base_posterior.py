@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._glm import draw_predictions, ratios
+from gpustat._glm.checks.results import PosteriorChecks
 from gpustat._glm.contrasts import of_draws as contrast_of_draws
 from gpustat._glm.draw_predictions import DrawPredictions, GroupEffects
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.restrictions import Contrasts, Parameters
-from gpustat._glm.result import Result, TrainingData
+from gpustat._glm.result import TrainingData
 from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arguments, limits
 from gpustat._report import draw_plots, draw_tables, inference_data, shortening
@@ -55,7 +56,7 @@ class Variable(NamedTuple):
     dims: dict[str, NDArray[Any]]
 
 
-class BasePosterior(Result):
+class BasePosterior(PosteriorChecks):
     """The base of `Posterior` and `GLMMPosterior`."""
 
     _public_name: str

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
 from gpustat._glm.base_posterior import BasePosterior, RowRequest
+from gpustat._glm.draw_predictions import DrawPredictions
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import RowValues, TableLike
 from gpustat._input import arguments
@@ -120,6 +121,15 @@ class Posterior(BasePosterior):
         passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
         data = self._read_prediction_rows(new, which, new_levels, **passed)
         return self._predict(data, which, thin, seed, new_levels == "nan")
+
+    def _linear_draws(
+        self, new: object, new_levels: str = "raise", thin: int = 1, **passed: object
+    ) -> DrawPredictions:
+        arguments.choice(new_levels, "new_levels", ("raise", "reference", "nan"))
+        if others := passed.keys() - {"offset", "exposure"}:
+            raise TypeError(f"{quote(sorted(others))} is only for a mixed model's posterior")
+        data = self._read_prediction_rows(new, "linear", new_levels, **passed)
+        return self._predictions(data, self._read_thin(thin), None)
 
     def to_arviz(
         self,

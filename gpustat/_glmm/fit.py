@@ -268,6 +268,9 @@ class GLMMFit(MixedPredictions, EffectMaps):
                 frames[group.name] = pd.DataFrame(covariance, columns, columns, copy=True)
         return frames
 
+    def _effect_columns(self, options: Mapping[str, Any]) -> Sequence[str]:
+        return rows.effect_columns(self._fitted.random, options)
+
     # The training rows.
 
     def _row_values(self, name: str, attribute: str) -> FloatArray:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from gpustat._base.caching import cached_property
 from gpustat._glm import posterior as glm_posterior
 from gpustat._glm.base_posterior import BasePosterior, RowRequest
-from gpustat._glm.predictor import Predictor
+from gpustat._glm.draw_predictions import DrawPredictions
+from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._glmm import (
     effect_diagnostics,
@@ -28,6 +29,7 @@ from gpustat._glmm.effect_maps import EffectMaps, Mapped
 from gpustat._glmm.effect_reports import Report
 from gpustat._glmm.groups import Group
 from gpustat._glmm.posterior_effects import GroupPart, PosteriorEffects
+from gpustat._glmm.rows import effect_columns
 from gpustat._glmm.structured.base import Structured
 from gpustat._glmm.structured.series import Series
 from gpustat._glmm.training import Training
@@ -398,6 +400,30 @@ class GLMMPosterior(BasePosterior, EffectMaps):
         >>> np.array_equal(means[..., 1], means[..., 2])
         True
         """
+        passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
+        data, thin, seed, effects = self._read_draws(
+            new, which, random_effects, new_levels, seed, thin, **passed
+        )
+        return self._predict(data, which, thin, seed, new_levels == "nan", effects)
+
+    def _linear_draws(self, new: object, **options: Any) -> DrawPredictions:
+        data, thin, _, effects = self._read_draws(new, "linear", **options)
+        return self._predictions(data, thin, effects)
+
+    def _effect_columns(self, options: Mapping[str, Any]) -> Sequence[str]:
+        return effect_columns(self._groups, options)
+
+    def _read_draws(
+        self,
+        new: object,
+        which: str,
+        random_effects: object = True,
+        new_levels: str = "raise",
+        seed: int | None = None,
+        thin: int | None = None,
+        **passed: object,
+    ) -> tuple[PredictionData, int, int, PosteriorEffects | None]:
+        """Check `predict`'s arguments. Gives the rows, the thinning, the seed and the effects."""
         is_included = row_effects.choose_predictors(self._groups, random_effects)
         arguments.choice(new_levels, "new_levels", list(_NEW_EFFECTS))
         has_series = any(
@@ -409,7 +435,6 @@ class GLMMPosterior(BasePosterior, EffectMaps):
                 "new times"
             )
         thin, seed = self._read_effect_thin(thin, any(is_included)), arguments.seed(seed)
-        passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
         data = self._read_prediction_rows(new, which, row_effects.fixed_rule(new_levels), **passed)
         parts, training = [], cast("Training | None", self._model)
         for group, draws in itertools.compress(self._pairs(), is_included):
@@ -418,8 +443,7 @@ class GLMMPosterior(BasePosterior, EffectMaps):
             if new_levels == "raise" and (new is not None or which == "response"):
                 row_effects.refuse_new_levels(group.name, rows, _REMEDY, isinstance(group, Series))
             parts.append(GroupPart.of(group, draws, rows, seed))
-        effects = self._row_effects(parts, thin, new_levels) if parts else None
-        return self._predict(data, which, thin, seed, new_levels == "nan", effects)
+        return data, thin, seed, self._row_effects(parts, thin, new_levels) if parts else None
 
     def to_arviz(
         self,

@@ -119,6 +119,9 @@ class AbsorbedFit(GLMFit):
         intervals.warn_if_inestimable(self._fitted, data, effects.null_totals)
         return data.plus_offset(effects.totals)
 
+    def _effect_columns(self, options: Mapping[str, Any]) -> Sequence[str]:
+        return self._effects.design.columns
+
     def _leading_rows(self, max_count: int) -> LeadingRows | None:
         if self._model is None:
             return None
