@@ -220,6 +220,21 @@ def wide_priors(model):
     return tuple((_core.PRIOR_NORMAL, 0.0, 3.0, 0.0, False, True) for _ in model.default_priors())
 
 
+def _path(model, spec, folds):
+    shard, messages = _core.with_folds(model, folds, 2), {}
+
+    def send(message, size):
+        messages[tuple(message[[0, 2]])] = message  # one of each kind
+        return [shard.answer(message)] * 2
+
+    joined = _core.join_glm((shard.shard_summary(),) * 2, COLUMNS, spec, send)
+    options = (0.1, 0.5, True, np.ones(COLUMNS), 2, 1e-3, 20)
+    _core.fit_path(joined, 2, *options)
+    yield "with_folds", model, folds, 2
+    yield from [("fit_path", shard, 2, *options), ("fit_path", joined, np.array([0.1]), *options)]
+    yield from [("GLMCore.answer", shard, message) for message in list(messages.values())]
+
+
 def _glm(family, link, dtype):
     arguments = glm_arguments(family, link, dtype)
     spec, model, messages = arguments["spec"], _core.make_glm(**arguments), {}
@@ -264,6 +279,7 @@ def _glm(family, link, dtype):
             (f"GLMCore.{name}", core) for name in ("facts", "standardization", "default_priors")
         ]
         yield "GLMCore.start_sampler", core, wide_priors(core), 2, 5, 5, 0.8, 1, True
+    yield from _path(model, spec, groups % 2)
     yield from [("cluster_entries", model, params, groups), ("has_sparse_scores", joined)]
     yield from [("weighted_gram", model, np.ones(ROWS)), ("number_pairs", groups, groups // 2)]
     yield "GLMCore.answer", model, messages.pop("clusters"), groups

@@ -3,9 +3,7 @@
 #ifndef GS_INFER_PATH_FACE_STEP_H
 #define GS_INFER_PATH_FACE_STEP_H
 
-#include <math.h>
-
-#include "infer/optimize/path/search.h"
+#include "infer/optimize/path/state.h"
 
 extern const gs_factor_ops gs_face_ops; /* only `solve` and `diagonal` */
 

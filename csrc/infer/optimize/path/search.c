@@ -32,13 +32,6 @@ void gs_path_search_init(gs_path_search *p, const gs_target *target, const doubl
     p->face_pairs = gs_lbfgs_alloc(arena, n);
 }
 
-double gs_path_pressure(const gs_path_search *p, size_t j) {
-    if (p->diagonal[j] == 0)
-        return 0;
-    return p->best.point[j] != 0 || p->lasso[j] == 0 ? INFINITY
-                                                     : fabs(p->state.gradient[j]) / p->lasso[j];
-}
-
 static void await_progress(gs_path_search *p) {
     p->min_decrement = INFINITY;
     p->idle_steps = 0;

@@ -3,7 +3,7 @@
 #ifndef GS_INFER_PATH_WORKING_SET_H
 #define GS_INFER_PATH_WORKING_SET_H
 
-#include "infer/optimize/path/search.h"
+#include "infer/optimize/path/state.h"
 
 /* Sets the search's `direction` and its decrement. */
 gs_status gs_working_set_step(gs_path_search *search, gs_call *call);

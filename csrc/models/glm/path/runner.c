@@ -117,8 +117,8 @@ static gs_status update_shape(const gs_path_run *run, gs_runner *r, gs_call *cal
     GS_TRY(gs_glm_estimate_aux(run->model, run->estimate, 0, &shape, call));
     double previous_move = r->aux_move;
     r->aux_move = gs_aux_move(run->model, t->aux, shape);
-    t->aux = shape.value;
     if (!gs_has_aux_settled(r->aux_move, previous_move, t->search.options.tolerance)) {
+        t->aux = shape.value;
         gs_path_restart(&t->search);
         t->steps = 0;
     }

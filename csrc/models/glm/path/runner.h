@@ -10,7 +10,7 @@
 #ifndef GS_MODELS_GLM_PATH_RUNNER_H
 #define GS_MODELS_GLM_PATH_RUNNER_H
 
-#include "models/glm/path/path.h"
+#include "models/glm/path/request.h"
 #include "models/glm/path/track.h"
 
 typedef struct {
