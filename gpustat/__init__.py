@@ -180,6 +180,7 @@ from gpustat._report.summary import Summary as Summary
 if _typing.TYPE_CHECKING:
     from gpustat import car as car
     from gpustat import distributed as distributed
+    from gpustat._api.comparing import compare as compare
     from gpustat._api.loading import load as load
     from gpustat._car.model import CAR as CAR
     from gpustat._car.posterior import CARPosterior as CARPosterior
@@ -191,6 +192,7 @@ if _typing.TYPE_CHECKING:
     from gpustat._glmm.fit import GLMMFit as GLMMFit
     from gpustat._glmm.model import GLMM as GLMM
     from gpustat._glmm.posterior import GLMMPosterior as GLMMPosterior
+    from gpustat._report.comparison import Comparison as Comparison
 
 __version__ = "0.2.0"
 
@@ -200,6 +202,7 @@ _LAZY_MODULES = ("car", "distributed")
 _LAZY_NAMES = {
     "CAR": "gpustat._car.model",
     "CARPosterior": "gpustat._car.posterior",
+    "Comparison": "gpustat._report.comparison",
     "GLM": "gpustat._glm.model",
     "GLMFit": "gpustat._glm.fit",
     "GLMPath": "gpustat._glm.path.result",
@@ -208,6 +211,7 @@ _LAZY_NAMES = {
     "GLMMPosterior": "gpustat._glmm.posterior",
     "HypothesisTest": "gpustat._glm.hypotheses",
     "Posterior": "gpustat._glm.posterior",
+    "compare": "gpustat._api.comparing",
     "load": "gpustat._api.loading",
 }
 

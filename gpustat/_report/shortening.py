@@ -45,16 +45,21 @@ def _cut_middle(lines: list[int | Gap], max_lines: int) -> list[int | Gap]:
     return [*lines[:half], Gap(size), *lines[-half:]] if size else lines
 
 
-def format_cells(
-    frame: "pd.DataFrame", terms: Mapping[str, str], max_rows: int | None
-) -> tuple[rendering.Cells, int]:
-    """Format a frame, and count the rows that were left out.
+def shorten(labels: Sequence[Hashable], terms: Mapping[str, str], max_rows: int) -> list[int | Gap]:
+    """List the positions of the rows to show, with gaps for the others.
 
     Beyond `max_rows`, the long terms are shortened. If that is not enough, so is the whole table.
     """
-    if not max_rows or len(frame) <= max_rows:
-        return rendering.format_cells(frame), 0
-    lines = _cut_middle(shorten_terms(frame.index.tolist(), terms), max_rows)
+    if len(labels) <= max_rows:
+        return list(range(len(labels)))
+    return _cut_middle(shorten_terms(labels, terms), max_rows)
+
+
+def format_cells(
+    frame: "pd.DataFrame", terms: Mapping[str, str], max_rows: int | None
+) -> tuple[rendering.Cells, int]:
+    """Format the rows of a frame that `shorten` picks, and count those that were left out."""
+    lines = shorten(frame.index.tolist(), terms, max_rows or len(frame))
     shown = [line for line in lines if isinstance(line, int)]
     header, *body = rendering.format_cells(frame.iloc[shown])
     rows, blanks = iter(body), [""] * len(frame.columns)

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from gpustat._input import arguments
-from gpustat._report import rendering, shortening
+from gpustat._report import latex, rendering, shortening
 from gpustat._report.rendering import html_element
 
 if TYPE_CHECKING:
@@ -162,6 +162,36 @@ class Summary:
         paragraphs = "".join(html_element("p", note, "left") for note in notes)
         tables = "".join(map(rendering.html_table, cells))
         return f"<div>{title}{facts}{tables}{paragraphs}</div>"
+
+    def as_latex(self, *, full: bool = False, booktabs: bool = False) -> str:
+        r"""Give the summary as LaTeX, to put in a document's ``table`` environment.
+
+        Parameters
+        ----------
+        full : bool, default False
+            Show every row, however long the table is.
+        booktabs : bool, default False
+            Draw the rules with the package booktabs. Otherwise no package is needed.
+
+        Returns
+        -------
+        str
+            The title, a ``tabular`` for each table, and the notes. Names are escaped.
+
+        Examples
+        --------
+        >>> fit = gs.GLM.from_formula("y ~ x_1", {"x_1": [0, 1, 2, 3], "y": [1, 3, 4, 8]}).fit()
+        >>> r"x\_1 & 2.2 &" in fit.summary().as_latex()
+        True
+        """
+        booktabs = arguments.flag(booktabs, "booktabs")
+        facts = [[text for fact in row for text in fact] for row in self._fact_rows()]
+        facts = [row + [""] * (4 - len(row)) for row in facts]
+        cells, notes = self._cells_and_notes(full, "as_latex")
+        tables = [latex.tabular(facts, "lrlr", (), booktabs)]
+        for table in cells:
+            tables.append(latex.tabular(table, "l" + "r" * (len(table[0]) - 1), (1,), booktabs))
+        return latex.stack([rf"\textbf{{{latex.escape(self._title)}}}", *tables], notes)
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html

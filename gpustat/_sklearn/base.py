@@ -78,7 +78,7 @@ class BaseGLM(BaseEstimator):  # type: ignore[misc]
 
     def _training_inputs(self, X: Any, sample_weight: Any, offset: Any, exposure: Any) -> Inputs:
         """Forget any earlier fit, and learn the layout of X."""
-        vars(self).pop("fit_", None)
+        self.__dict__.pop("fit_", None)
         X = as_frame_or_matrix(X, self)
         validate_data(self, X, "no_validation", skip_check_array=True)
         requested = {"offset": self.offset, "exposure": self.exposure, "weights": self.weights}

@@ -159,7 +159,7 @@ class GLMClassifier(ClassifierMixin, BaseGLM):  # type: ignore[misc]
         listed = read_classes(self.classes)
         if listed is not None and (others := [x for x in labels.tolist() if x not in listed]):
             raise ValueError(f"y has {quote(others)}, which is not among classes: {quote(listed)}")
-        self.classes_ = np.unique(labels if listed is None else listed)
+        self.classes_ = np.unique(labels if listed is None else np.array(listed))
         return np.searchsorted(self.classes_, labels)[codes]
 
     def _family(self) -> Family:
@@ -218,7 +218,7 @@ class GLMClassifier(ClassifierMixin, BaseGLM):  # type: ignore[misc]
         outcome = self._read_y(inputs, y)
         codes = self._number_classes(self._as_vector(inputs, outcome))
         family, weights = self._family(), inputs.row_data.get("weights")
-        totals = np.bincount(codes, weights, len(self.classes_))
+        totals: NDArray[Any] = np.bincount(codes, weights, len(self.classes_))
         if self.class_weight is not None:
             class_weights = self._class_weights(totals)
             inputs = inputs.with_argument("weights", class_weights[codes], "class_weight")
