@@ -13,6 +13,7 @@ NAVIGATION = {
         "Write a formula <guide/formulas>",
         "Fit, test and predict <guide/fitting>",
         "Penalise and cross-validate <guide/penalties>",
+        "Check a model <guide/checking>",
         "Absorb fixed effects <guide/fixed-effects>",
         "Fit mixed models <guide/mixed>",
         "Model maps, series and curves <guide/structured>",

@@ -30,6 +30,7 @@ def flatten(predictor: Predictor) -> dict[str, Any]:
         "is_named": predictor.is_named,
         "sides": predictor.row_sources,  # the key is fixed by the file format
         "outcome": predictor.outcome.flatten(),
+        "boolean_columns": predictor.boolean_columns,
     }
     if predictor.design:
         from gpustat._formula import stored
@@ -70,4 +71,5 @@ def restore(content: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -
         OutcomeSource.restore(content["outcome"], trust, scope)
         if "outcome" in content
         else OutcomeSource(),
+        tuple(map(str, content.get("boolean_columns", ()))),
     )

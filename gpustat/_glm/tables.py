@@ -354,4 +354,5 @@ def read_matrix(
     data = Data.read(family, table, y, row_arguments, rows, classes, missing)
     sources = dict.fromkeys(name for name in ROW_ARGUMENTS if name in row_arguments)
     predictor = Predictor(data.family, intercept, table.names, table.is_named, sources)
+    predictor = replace(predictor, boolean_columns=table.boolean_names)
     return data, with_form_of(data, replace(predictor, outcome=OutcomeSource(missing=missing)))

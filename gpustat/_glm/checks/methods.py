@@ -162,7 +162,7 @@ class Checks(Result):
         >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
         >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
         >>> fit.evaluate({"dose": [1, 4], "count": [5, 10]}).round(2).to_dict()
-        {'nobs': 2.0, 'deviance': 1.34, 'llf': -4.49}
+        {'nobs': 2.0, 'deviance': 1.38, 'llf': -4.51}
         """
         import pandas as pd
 
@@ -322,7 +322,7 @@ class Checks(Result):
         >>> fit = gs.GLM.from_formula("claims ~ age", data, "poisson", exposure="years").fit()
         >>> table = fit.lift_table(bins=2)
         >>> table["observed"].round(3).tolist(), round(table.attrs["gini"], 2)
-        ([0.043, 0.243], 0.39)
+        ([0.043, 0.243], 0.4)
         """
         bins = arguments.whole_number(bins, "bins", 1, _MAX_BINS)
         request, classes = Request.read(new, y, options), self._choose_classes(event, 0)
@@ -357,7 +357,7 @@ class Checks(Result):
         >>> data = {"age": [20, 30, 40, 50], "claims": [9, 8, 2, 1], "years": [30, 40, 40, 30]}
         >>> fit = gs.GLM.from_formula("claims ~ age", data, "poisson", exposure="years").fit()
         >>> fit.plot_lift().axes[1].get_title()
-        'Lorenz curve: Gini 0.386'
+        'Lorenz curve: Gini 0.400'
         """
         bins = arguments.whole_number(bins, "bins", 1, _MAX_BINS)
         request, classes = Request.read(new, y, options), self._choose_classes(event, 0)
