@@ -105,7 +105,9 @@ class Shard:
                 return
             model = GLM.__new__(GLM)
             model._is_shard = True
-            model._set_up(data, predictor, {}, reader.dtype, reader.device, reader.memory_limit)
+            coded = predictor.design.coded_columns if predictor.design else ()  # for effects
+            kept = {str(name): table[name] for name in table if str(name) in coded} if coded else {}
+            model._set_up(data, predictor, kept, reader.dtype, reader.device, reader.memory_limit)
         self._model, self._host_bytes = model, _host_bytes(model, data)
         self.report = _make_report(model, data, row_count, warnings)
 
