@@ -24,12 +24,12 @@ _COUNT_TICKS = 8
 def _draw_coefficients(
     axes: Axes, predictor: Predictor, penalties: FloatArray, slopes: FloatArray
 ) -> None:
-    """Draw the largest coefficients. The terms that leave 0 first get colours and names."""
+    """Draw the coefficients that leave 0 first. The first of their terms get colours and names."""
     count = slopes.shape[2]
     lines = slopes.transpose(0, 2, 1).reshape(-1, len(penalties))
     sizes = np.abs(lines).max(axis=1)
-    shown = np.argsort(-sizes, kind="stable")[: min(_MAX_LINES, np.count_nonzero(sizes))]
-    shown = shown[np.argsort((lines[shown] != 0).argmax(axis=1), kind="stable")]
+    order = np.lexsort((-sizes, (lines != 0).argmax(axis=1)))
+    shown = order[sizes[order] > 0][:_MAX_LINES]
     groups = predictor.design.groups if predictor.design else {}
     terms = {column: term for term, columns in groups.items() for column in columns}
     by_term: dict[str, list[int]] = {}
@@ -55,7 +55,7 @@ def _draw_coefficients(
         )
     axes.axhline(0, color="black", linewidth=0.6)
     is_cut = np.count_nonzero(sizes) > _MAX_LINES
-    axes.set_ylabel(f"Coefficient (the {_MAX_LINES} largest)" if is_cut else "Coefficient")
+    axes.set_ylabel(f"Coefficient (the first {_MAX_LINES} to leave 0)" if is_cut else "Coefficient")
 
 
 def _draw_counts(axes: Axes, penalties: FloatArray, nonzero: IntArray) -> None:

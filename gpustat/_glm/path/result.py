@@ -229,7 +229,7 @@ class GLMPath(Result):
     def plot(self) -> Figure:
         """Draw the coefficients against the penalty, and below them any cross-validated deviance.
 
-        Each term of a formula has one colour. Of more than 500 coefficients, the largest are drawn.
+        Each term of a formula has one colour. Only the first 500 coefficients to leave 0 are drawn.
 
         Returns
         -------
