@@ -18,6 +18,7 @@ RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.GLMMPosterior, gs.CARPosterio
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
 # These only hand a model or a finished result to another library.
 _EXPORTS = ("plot", "plot_map", "plot_random_effects", "to_arviz", "to_jax", "to_pytensor")
+_EXPORTS += ("plot_lift", "plot_calibration")
 
 
 def entry_points():
@@ -72,6 +73,11 @@ def _mixed_model():
         "GLMMFit.exceedance": [{"group": "g"}],
         "GLMMFit.lr_test": [{"other": gs.GLMM("y ~ u + (u || g)", data).fit()}],
         "GLMMFit.predict": [{"new": new, "new_levels": "population", "interval": 0.9}],
+        **{
+            f"{result}.{method}": [{"new": data, "missing": "drop", "weights": np.arange(30)}]
+            for result in ("GLMMFit", "GLMMPosterior")
+            for method in ("evaluate", "lift_table")
+        },
         "GLMMFit.simulate": [{"new": new}],
         "GLMMFit.wald_test": [{"hypothesis": "u = 1"}],
         "GLMM.sample": [
@@ -104,6 +110,7 @@ def _models():
         **{"s": np.array([0.2, 0.4]), "n": 5, "rows": 2, "cols": 3, "structure": structures[0]},
         **{"matrix": adjacency, "ids": list("abcde"), "W": adjacency, "Q": np.eye(3) + 1},
         **{"df": 3.0, "loc": 0.0, "scale": 1.0, "rate": 1.0, "a": 2.0, "b": 3.0},
+        "contrasts": "Intercept",
     }
     variants = {
         "GLM": [
@@ -118,6 +125,11 @@ def _models():
             {"penalty": 0.1, "scale": None},
         ],
         "GLM.sample": [{"prior": {"coef": gs.priors.StudentT(3, 0, 1)}}],
+        **{
+            f"{result}.{method}": [{"y": y[:3], "offset": 0.0, "freq_weights": y[:3]}]
+            for result in ("GLMFit", "Posterior")
+            for method in ("evaluate", "lift_table")
+        },
         "GLMFit.predict": [{"offset": 0.0, "interval": 0.9}],
         "Posterior.predict": [{"offset": 0.0, "which": "response"}],
         "CAR": [
@@ -133,6 +145,7 @@ def _models():
         "car.read_neighbours": [
             {"path": _written("links.csv", lambda p: p.write_text("1,2\n2,3"))}
         ],
+        "compare": [{"models": {"a": fit, "b": fit}}],
         "load": [{"path": _written("fit", fit.save)}],
     }
     mixed_instances, mixed_variants = _mixed_model()
