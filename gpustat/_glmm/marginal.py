@@ -2,7 +2,8 @@
 
 Each row keeps the effects of its levels, and a variable moves the random slopes and the smooths
 that read it. A fit's errors are those of the coefficients and of the smooths. The other effects
-count as known, so that the errors are for the population of groups, as the coefficients' are.
+count as known, so that the errors are for the population of groups, as the coefficients' are. The
+exception is an average within one level, which has that level's errors as a prediction does.
 """
 
 from __future__ import annotations
@@ -15,12 +16,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpustat._base.names import quote
+from gpustat._base.warnings import DataWarning, warn
+from gpustat._formula.changes import Entries
 from gpustat._formula.design import Design
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
 from gpustat._glm.marginal.draws import DrawSource
 from gpustat._glm.marginal.estimates import FitSource, Gradients, row_norms
 from gpustat._glm.marginal.options import Options
+from gpustat._glm.marginal.requests import Request
 from gpustat._glm.marginal.source import AveragedRows, Part, PartDesign, PartRows, Source
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
@@ -35,7 +40,7 @@ from gpustat._glmm.training import Training
 from gpustat._input.codes import Encoding
 
 _REMEDY = "leave the group out of random_effects"
-_NEGLIGIBLE = 1e-8  # a smooth's share of a standard error
+_NEGLIGIBLE = 1e-8  # the effects' share of a standard error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +68,16 @@ def _part(group: Group) -> Part:
         own = {f.name: getattr(variable, f.name) for f in fields(Variable)} | {"levels": None}
         factor, names = (variable.text, "basis"), (f"{variable.text}[{k}]" for k in range(width))
         design = Design(((factor,),), {factor: _Basis(**own, smooth=group)})
-        return Part(1, width, (PartDesign(design, tuple(names), 0),), True)
+        return Part(1, width, (PartDesign(design, tuple(names), 0),))
     for term in group.terms:
         designs.append(PartDesign(term.design, term.columns, first + term.design.has_intercept))
         first += len(term.column_names)
     return Part(len(group.levels), width, tuple(designs))
+
+
+def _has_errors(group: Group, by: Sequence[str]) -> bool:
+    """Say whether a group is a smooth, or each average is within one of its levels."""
+    return isinstance(group, Spline) or set(group.design.columns) <= set(by)
 
 
 def coded_columns(predictor: Predictor, groups: Iterable[Group]) -> set[str]:
@@ -83,14 +93,16 @@ class _MixedSource(Source):
     is_mixed = True
 
     def _choose(self, groups: Sequence[Group]) -> None:
-        """Set the parts. `_numbers` has their positions among the groups, smooths first."""
+        """Set the parts. `_numbers` has their positions among the groups."""
         wanted = True if self.options.random_effects is None else self.options.random_effects
-        chosen = itertools.compress(
-            itertools.count(), row_effects.choose_predictors(groups, wanted)
-        )
-        self._groups = groups
-        self._numbers = sorted(chosen, key=lambda k: not isinstance(groups[k], Spline))
-        self.parts = [_part(groups[k]) for k in self._numbers]
+        marks = row_effects.choose_predictors(groups, wanted)
+        by = [column for column in self.options.by.values() if isinstance(column, str)]
+        parts = {
+            k: replace(_part(group), has_errors=_has_errors(group, by))
+            for k, group in itertools.compress(enumerate(groups), marks)
+        }
+        self._groups, self._numbers = groups, sorted(parts, key=lambda k: not parts[k].has_errors)
+        self.parts = [parts[k] for k in self._numbers]
         others = [group for group in groups if not isinstance(group, Spline)]
         self.grouping_columns = frozenset(name for group in others for name in group.design.columns)
         trends = {group.trend for group in others if isinstance(group, Structured)}
@@ -133,45 +145,59 @@ class MixedFitSource(_MixedSource, FitSource):
         ]
         return self.theta(self.fit.result.params[None], [each[..., None] for each in effects])
 
-    def _with_smooths(self, gradients: Gradients, root: FloatArray) -> FloatArray:
-        """Give the errors with those of the smooths. See prediction_errors.py for the two parts."""
-        estimate, count = self.fit.estimate, gradients.own.shape[0]
-        smooths = [
-            self.fit.estimates(k)[0]
-            for k, p in zip(self._numbers, self.parts, strict=True)
-            if p.has_errors
-        ]
-        border, order = estimate["system"]["border"], estimate["system"]["order"]
-        outer = np.vstack([root[:, border:], *(each["effect_root"][0] for each in smooths)])
+    def _joint_errors(self, gradients: Gradients, root: FloatArray) -> FloatArray:
+        """Give the errors with those of some effects, in the two parts of prediction_errors.py."""
+        estimate, system = self.fit.estimate, self.fit.estimate["system"]
+        border, order, size = system["border"], system["order"], self.gradient_size
         # The columns of `inner` are the system's effects, and then its border.
         places = 1 - self.predictor.intercept + estimate["border_params"]
-        inner = sparse.lil_array((self.gradient_size, order + border))
-        inner[places, order + np.arange(border)] = 1
-        for start, each in zip(self.part_starts, smooths, strict=False):
-            first, size = each["first_effect"], len(each["loading"])
-            inner[start : start + size, first : first + size] = each["loading"]
-        rows = (
-            gradients.weights @ sparse.csr_array(gradients.shared @ inner) + gradients.own @ inner
-        )
-        variances = (
-            prediction_errors.inner_variances(estimate, sparse.csr_array(rows)) if count else 0
-        )
-        return np.asarray(np.hypot(row_norms(gradients.times(outer)), np.sqrt(variances)))
+        inner = Entries.of(0, places, order + np.arange(border), 1.0)
+        outer = [root[:, border:]]
+        for k, part, start in zip(self._numbers, self.parts, self.part_starts, strict=False):
+            for each in self.fit.estimates(k) if part.has_errors else ():
+                levels, columns = np.arange(part.level_count)[:, None, None], np.arange(part.width)
+                slots = start + columns[:, None] * part.level_count + levels
+                effects = each["first_effect"] + levels * part.width + columns
+                inner = Entries.joined([inner, Entries.of(0, slots, effects, each["loading"])])
+            if part.has_errors:
+                roots = np.sum([each["effect_root"] for each in self.fit.estimates(k)], axis=0)
+                outer.append(roots.swapaxes(0, 1).reshape(part.size, -1))
+        matrix = sparse.csr_array((inner.values, inner[1:3]), (size, order + border))
+        rows = (gradients.weights @ sparse.csr_array(gradients.shared) + gradients.own) @ matrix
+        variances = prediction_errors.inner_variances(estimate, rows)
+        return np.hypot(row_norms(gradients.times(np.vstack(outer))), np.sqrt(variances))
 
     def errors(
         self, gradients: Gradients, root: FloatArray, are_means: bool
     ) -> tuple[FloatArray, FloatArray]:
-        """As in `FitSource`. An average that a smooth moves has the degrees of freedom of sigma."""
-        pairs = [
-            (row_norms(each), self.fit.satterthwaite_df(each)) for each in gradients.loadings(root)
-        ]
-        errors, df = map(np.concatenate, zip(*pairs, strict=True))
+        """As in `FitSource`. An error that some effects add to has the df of sigma."""
+        errors, df = super().errors(gradients, root, are_means)
         if not any(part.has_errors for part in self.parts):
             return errors, df
-        joint = self._with_smooths(gradients, root)
+        joint = self._joint_errors(gradients, root)
         if self.fit.use_t:
             df[np.abs(joint - errors) > _NEGLIGIBLE * errors] = prediction_df.residual_df(self.fit)
         return joint, df
+
+    def summarise(self, request: Request) -> dict[str, FloatArray]:
+        """As in `FitSource`. A variable whose slopes are all taken as known has no error."""
+        columns, (fixed, *_) = super().summarise(request), self.designs
+        known = (d.design for part in self.parts if not part.has_errors for d in part.designs)
+        only_random = {name for design in known for name in design.columns} - set(fixed.columns)
+        marks = np.repeat(
+            [t.name in only_random for t in request.owners],
+            len(columns["se"]) // max(len(request.owners), 1),
+        )
+        if marks.any():
+            names = quote(dict.fromkeys(t.name for t in request.owners if t.name in only_random))
+            warn(
+                f"the errors of the effects of {names} are NaN, as the model gives it only random "
+                "slopes, whose mean is 0 by assumption; put it among the fixed terms too",
+                DataWarning,
+            )
+            for name in columns.keys() - {"estimate"}:
+                columns[name][marks] = np.nan
+        return columns
 
 
 class MixedDrawSource(_MixedSource, DrawSource):

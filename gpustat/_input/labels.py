@@ -40,8 +40,8 @@ def refuse_unknown(
         first_row = positions[0] if row_numbers is None else row_numbers[positions[0]]
         raise ValueError(
             f"{name} has the unknown level {names.quote(unknown_levels)} "
-            f"(first in row {first_row}); the model knows {names.quote(levels, 20)}. To predict for "
-            "a factor's new level, see new_levels="
+            f"(first in row {first_row}); the model knows {names.quote(levels, 20)}. To predict "
+            "for a factor's new level, see new_levels="
         )
 
 

@@ -211,7 +211,7 @@ class AbsorbedSource(FitSource):
 
     def errors(
         self, gradients: Gradients, root: FloatArray, are_means: bool
-    ) -> tuple[FloatArray, FloatArray | float]:
+    ) -> tuple[FloatArray, FloatArray]:
         """As in `FitSource`, with the errors of the effects."""
         if self.family.link == "identity" and not are_means:  # the effects cancel
             return super().errors(gradients, root, are_means)
@@ -222,7 +222,7 @@ class AbsorbedSource(FitSource):
                 "whose errors need the training rows and a fit that was made by this version",
                 DataWarning,
             )
-            return np.full(count, np.nan), result.test_df
+            return np.full(count, np.nan), np.full(count, result.test_df)
         if count <= len(gradients.shared):  # each shared vector takes a solve
             shared = gradients.weights @ gradients.shared
             gradients = Gradients(sparse.eye_array(count, format="csr"), shared, gradients.own)

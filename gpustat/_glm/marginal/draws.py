@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat._glm.fitted import tail_probability
+from gpustat._glm.contrasts import draw_table
 from gpustat._glm.marginal import sums
 from gpustat._glm.marginal.options import Options
 from gpustat._glm.marginal.requests import Request
@@ -46,19 +46,10 @@ class DrawSource(Source):
 
     def summarise(self, request: Request) -> dict[str, FloatArray]:
         """Give the posterior means, standard deviations and central intervals."""
-        tail, count = tail_probability(self.options.level), len(self.params)
+        count = len(self.params)
         size = 32.0 * count * len(request.index(self.family))
         limits.check_memory(size, f"the averages of {count:,} draws", "pass a larger thin=")
         totals, values = map(sum, zip(*self.over_rows(partial(_answer, request)), strict=True))
         matrix, constants = request.combination(self.family, totals)
         draws = constants[:, None] + matrix @ np.reshape(values, (-1, count))
-        with np.errstate(invalid="ignore", over="ignore"):  # a draw from the prior may overflow
-            lower, upper = np.quantile(draws, [tail, 1 - tail], axis=1)
-            sds = draws.std(axis=1, ddof=1) if count > 1 else np.full(len(draws), np.nan)
-            columns = {"estimate": draws.mean(axis=1), "se": sds, "lower": lower, "upper": upper}
-        if request.are_means:
-            return columns
-        smaller_tail = np.minimum((draws <= 0).mean(axis=1), (draws >= 0).mean(axis=1))
-        return columns | {
-            "pvalue": np.where(np.isnan(lower), np.nan, np.minimum(2 * smaller_tail, 1))
-        }
+        return draw_table(draws.T, self.options.level)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
@@ -120,8 +120,7 @@ def _answer(request: Request, source: Any) -> _Answer:
 
 def row_norms(loadings: FloatArray) -> FloatArray:
     """Give the length of each row, without overflow."""
-    units = np.maximum(np.abs(loadings).max(axis=1, initial=0), np.finfo(float).tiny)
-    return np.asarray(units * np.linalg.norm(loadings / units[:, None], axis=1))
+    return np.asarray(np.hypot.reduce(loadings, axis=1, initial=0))
 
 
 class FitSource(Source):
@@ -138,10 +137,13 @@ class FitSource(Source):
 
     def errors(
         self, gradients: Gradients, root: FloatArray, are_means: bool
-    ) -> tuple[FloatArray, FloatArray | float]:
+    ) -> tuple[FloatArray, FloatArray]:
         """Give the standard errors and their degrees of freedom. `root` is by theta."""
-        errors = np.concatenate([row_norms(each) for each in gradients.loadings(root)])
-        return errors, self.fit.result.test_df
+        errors, df = [], []
+        for loadings in gradients.loadings(root):
+            errors.append(row_norms(loadings))
+            df.append(np.full(len(loadings), self.fit.t_df(loadings), np.float64))
+        return np.concatenate(errors), np.concatenate(df)
 
     def null_vectors(self) -> FloatArray:
         """Give directions of theta in which the training rows' linear predictors do not move."""
@@ -219,10 +221,7 @@ class FitSource(Source):
         if request.are_means:
             return columns | self._bounded(estimates, errors, lower, upper)
         with np.errstate(divide="ignore", invalid="ignore"):
-            t = -np.abs(estimates / errors)
-        return columns | {
-            "pvalue": 2 * (special.stdtr(df, t) if self.fit.use_t else special.ndtr(t))
-        }
+            return columns | {"pvalue": self.fit.two_sided_pvalues(estimates / errors, df)}
 
     def _bounded(
         self, means: FloatArray, errors: FloatArray, lower: FloatArray, upper: FloatArray

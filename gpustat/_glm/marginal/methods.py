@@ -82,7 +82,8 @@ class Marginals(Result):
             The level of the intervals.
         random_effects : bool or list of str, optional
             For a mixed model, the groups whose effects the rows keep, as in ``predict``. The
-            default is all of them. A fit's errors take those effects as known, except a smooth's.
+            default is all of them. A fit's errors take those effects as known, except a smooth's
+            and those of a grouping factor that is in `by`.
         thin : int, optional
             For a posterior, use only ``draws[:, ::thin]``.
 

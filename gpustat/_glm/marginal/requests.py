@@ -95,7 +95,12 @@ class Request:
     contrasts: sparse.csr_array  # by label, and by case of all the questions
     labels: pd.MultiIndex | None  # None for the means of the rows as they are
     groups: pd.MultiIndex | None
-    are_means: bool
+    owners: Sequence[Target] = ()  # the variable of each label, if the table is of effects
+
+    @property
+    def are_means(self) -> bool:
+        """Whether the table is of means, and not of effects."""
+        return not self.owners
 
     @classmethod
     def of_effects(cls, source: Source, variables: str | Iterable[str] | None) -> Self:
@@ -124,8 +129,9 @@ class Request:
         signs = np.repeat([1.0, -1.0], [len(plus), len(minus)])
         contrasts = sparse.csr_array((signs, tuple(entries)), (len(plus), count))
         names = [name for target in chosen for name in target.effect_names]
+        owners = [target for target in chosen for _ in target.effect_names]
         labels = pd.MultiIndex.from_arrays([names], names=["variable"])
-        return cls(questions, contrasts, labels, _find_groups(source), False)
+        return cls(questions, contrasts, labels, _find_groups(source), owners)
 
     @classmethod
     def of_means(cls, source: Source, chosen: Sequence[tuple[Target, Any]], points: int) -> Self:
@@ -140,7 +146,7 @@ class Request:
         cases = pd.DataFrame(index=range(1)) if labels is None else labels.to_frame(index=False)
         setting = Setting([target for target, _ in chosen], cases)
         contrasts = sparse.eye_array(count, format="csr")
-        return cls([setting], contrasts, labels, _find_groups(source), True)
+        return cls([setting], contrasts, labels, _find_groups(source))
 
     def jobs(self, source: Source) -> Iterator[Job]:
         """Yield the jobs of all the questions."""
@@ -204,7 +210,8 @@ class Request:
     def tabulate(self, source: Source) -> pd.DataFrame:
         """Compute the table."""
         index = self.index(source.family)
-        return pd.DataFrame(source.summarise(self), index)
+        table = pd.DataFrame(source.summarise(self), index)
+        return table[["estimate", "se", "lower", "upper"]] if self.are_means else table
 
 
 def read_variables(source: Source, variables: Any) -> list[tuple[Target, Any]]:

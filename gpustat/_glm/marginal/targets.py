@@ -252,11 +252,10 @@ class Catalogue:
         chosen, targets, skipped = _model_columns(self._source) if names is None else names, {}, []
         for target in map(self.find, chosen):
             is_split = not (target.has_slope or target.factor)
-            for each in map(self._of_factor, self._readers[target.name]) if is_split else [target]:
-                if each.has_slope:
-                    targets[each.name] = each
-                else:
-                    skipped.append(each.name)
+            split = list(map(self._of_factor, self._readers[target.name])) if is_split else [target]
+            without_slope = {each.name for each in split if not each.has_slope}
+            targets |= {each.name: each for each in split if each.name not in without_slope}
+            skipped += without_slope  # the trend of a smooth has the name of its basis
         if skipped:
             text = f"{quote(skipped)} has no slope, as it reads no number; use marginal_means"
             if names is not None:
