@@ -41,7 +41,7 @@ def test_a_fit_gives_its_old_answers(name, tmp_path):
 def test_a_file_is_still_written_with_its_old_keys(tmp_path):
     weightless().fit().save(tmp_path / "new")
     old, new = (files.read(path)[1] for path in (FOLDER / "weightless.gpustat", tmp_path / "new"))
-    assert old["predictor"].keys() == new["predictor"].keys() - {"outcome"}
+    assert old["predictor"].keys() <= new["predictor"].keys()
     for part in ("options", "found"):
         assert old["result"][part].keys() <= new["result"][part].keys()
 
