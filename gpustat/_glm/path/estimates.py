@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -69,7 +69,7 @@ class PathEstimates:
     def from_saved(cls, content: dict[str, Any], parameter_count: int) -> Self:
         """Undo `to_saved`, and refuse arrays that do not belong together."""
         scores = Scores(**content["scores"]) if content["scores"] else None
-        path = cls(**content | {"scores": scores})
+        path = replace(cls(**content), scores=scores)
         vectors = [path.penalties, path.deviance, path.is_converged]
         vectors += [scores.mean, scores.se, scores.is_converged] if scores else []
         count = max(len(path.penalties), 1)
@@ -105,10 +105,11 @@ class PathEstimates:
                 f"which the largest is {self.penalties[failed[0]]:.3g}; see is_converged. Raise "
                 "max_iter or min_ratio, and penalise any columns that separate the outcomes"
             )
-        if self.scores and self.choices is None:
+        if self.scores and (unscored := np.count_nonzero(~np.isfinite(self.scores.mean))):
             texts.append(
-                "at every penalty, some held-out row has an impossible mean, and so an infinite "
-                "deviance. Use larger penalties, or the family's default link"
+                f"at {unscored} of the {count} penalties, some held-out row has an impossible mean "
+                "and so an infinite deviance, and they cannot be chosen. Look for rows far outside "
+                "the others, or use the family's default link"
             )
         return texts
 

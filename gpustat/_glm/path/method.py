@@ -181,4 +181,4 @@ class FitsPaths:
         with split.parts.folded_core(split.rule, count) if split else plain as core:
             found = estimates.estimate(core, options, search, count, seed)
         row_folds = split.parts.row_folds(split.rule) if split else None
-        return GLMPath(predictor, model.device_spec, options, found, self, row_folds)._with_best()
+        return GLMPath(predictor, model.device_spec, options, found, self, row_folds)._finished()

@@ -59,7 +59,7 @@ def _draw_coefficients(
 
 
 def _draw_counts(axes: Axes, penalties: FloatArray, nonzero: IntArray) -> None:
-    targets = np.linspace(*np.log(penalties[[0, -1]]), _COUNT_TICKS)
+    targets = np.linspace(np.log(penalties[0]), np.log(penalties[-1]), _COUNT_TICKS)
     rows = np.unique(np.abs(np.log(penalties) - targets[:, None]).argmin(axis=1))
     top = axes.secondary_xaxis("top")
     top.set_xticks(penalties[rows], [f"{count:,}" for count in nonzero[rows]])

@@ -126,14 +126,19 @@ class GLMPath(Result):
         """Arrange the coefficients of X as columns by penalties by linear predictors."""
         return self._predictor.coefficients(self._estimates.params)[1:]
 
-    def _with_best(self) -> Self:
+    def _finished(self) -> Self:
         """Make the best fit now, while a distributed model is open.
 
-        A large ridge has a path, but no room for the matrices of a fit. `best` then says so.
+        Only a fit warns of unpenalised columns that separate the outcomes or are aliased, so a path
+        that has such columns and no best fit makes another. A large ridge has no room for the
+        matrices of a fit, which `best` says when it is read.
         """
-        if self._estimates.choices:
-            with suppress(MemoryError):
+        weights = self._options.penalty_weights
+        with suppress(MemoryError):
+            if self._estimates.choices:
                 _ = self.best
+            elif weights is not None and not weights.all():
+                self.fit_at(self.penalties[0])
         return self
 
     def _require_folds(self, attribute: str) -> None:

@@ -58,10 +58,11 @@ def test_a_path_without_folds_chooses_nothing(model, tmp_path):
 def test_a_held_out_row_with_an_impossible_mean_has_an_infinite_deviance():
     x, y = np.r_[np.tile([0, 1, 2], 20), 9], np.r_[np.tile([9, 6, 3], 20), 4]
     model, folds = gs.GLM(x, y, "poisson", link="identity"), np.arange(61) % 2
-    path = model.fit_path(penalties=[5, 0.01], folds=folds)
+    with pytest.warns(gs.ConvergenceWarning, match="at 1 of the 2 penalties, some held-out row"):
+        path = model.fit_path(penalties=[5, 0.01], folds=folds)
     assert (np.isinf(path.cv_deviance).tolist(), path.best_penalty) == ([False, True], 5)
     plt.close(path.plot())
-    with pytest.warns(gs.ConvergenceWarning, match="at every penalty, some held-out row"):
+    with pytest.warns(gs.ConvergenceWarning, match="at 1 of the 1 penalties, some held-out row"):
         path = model.fit_path(penalties=[0.01], folds=folds)
     with pytest.raises(ValueError, match="no held-out deviance is finite"):
         _ = path.best

@@ -52,6 +52,13 @@ def test_a_path_starts_from_the_fit_of_the_unpenalised_terms():
     assert_allclose(path.params.iloc[0], expected.reindex(path.names, fill_value=0), atol=1e-6)
 
 
+def test_a_path_warns_of_an_unpenalised_column_that_separates_the_outcomes():
+    model = gs.GLM.from_formula("I(age > 50) ~ age + zone", policies(), "binomial")
+    with pytest.warns(gs.ConvergenceWarning) as caught:
+        model.fit_path(penalties=[0.1], penalty_weights={"age": 0})
+    assert "separated by 'age'" in str(caught.pop(gs.SeparationWarning).message)
+
+
 def test_a_fit_keeps_its_own_weights_and_saves_them(tmp_path):
     weights = np.arange(8.0)
     fit = fit_with(weights)
