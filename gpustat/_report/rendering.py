@@ -21,6 +21,7 @@ _COLUMN_FORMATS = {
     "z": ".2f",
     "t": ".2f",
     "df": ".1f",
+    "deviance": ".7g",
     "r_hat": ".3f",
     "ess_bulk": ".0f",
     "ess_tail": ".0f",

@@ -26,6 +26,9 @@ def as_frame_or_matrix(X: Any, estimator: object, holds_labels: bool = False) ->
     """Check that X has rows and columns. gpustat checks its values, as it reads them."""
     if libraries.is_frame(X):
         return X
+    is_mixed = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
+    if is_mixed and any(isinstance(value, str) for value in X[:1].flat):
+        return pd.DataFrame(X).infer_objects()  # a ColumnTransformer passes text through like this
     dtype = None if holds_labels else "numeric"
     return check_array(X, ["csr", "csc"], dtype=dtype, ensure_all_finite=False, estimator=estimator)
 
