@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import warnings
 from gpustat._base.caching import cached_property
-from gpustat._distributed import partitions, row_results
+from gpustat._distributed import marginal, partitions, row_results
 from gpustat._distributed.checks import DistributedChecks
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
@@ -28,6 +28,7 @@ from gpustat._glm.base_posterior import RowRequest
 from gpustat._glm.data import ROW_ARGUMENTS
 from gpustat._glm.fit_plots import PlotData
 from gpustat._glm.hypotheses import LeadingRows
+from gpustat._glm.marginal.options import Options
 from gpustat._glm.result import Result, TrainingData
 from gpustat._glm.row_results import complete_hat, plotted_results
 from gpustat._glm.types import FloatArray, RowResult, TableLike
@@ -168,6 +169,9 @@ class _DistributedResult(DistributedChecks):
         """Turn ``function(number, result, ...)`` into a function of a shard."""
         scaling = self._require_model(purpose)._core.standardization()
         return partial(_call_on_shard, function, self._detached(), scaling)
+
+    def _partitions(self, options: Options) -> Callable[..., list[Any]] | None:
+        return marginal.over_partitions(self, options)
 
     def _predict_lazily(
         self, new: DaskCollection | None, options: dict[str, Any], row_axis: int

@@ -16,6 +16,7 @@ from gpustat._glm.contrasts import of_fit as contrast_of_fit
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
+from gpustat._glm.marginal.methods import FitMarginals
 from gpustat._glm.restrictions import Contrasts
 from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
 from gpustat._input import arrays
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class BaseFit(FitChecks):
+class BaseFit(FitChecks, FitMarginals):
     """The base of `GLMFit` and `GLMMFit`, whose docstrings describe the attributes."""
 
     _public_name: str

@@ -14,6 +14,7 @@ from gpustat._glm import draw_predictions, ratios
 from gpustat._glm.checks.results import PosteriorChecks
 from gpustat._glm.contrasts import of_draws as contrast_of_draws
 from gpustat._glm.draw_predictions import DrawPredictions, GroupEffects
+from gpustat._glm.marginal.methods import DrawMarginals
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.restrictions import Contrasts, Parameters
 from gpustat._glm.result import TrainingData
@@ -56,7 +57,7 @@ class Variable(NamedTuple):
     dims: dict[str, NDArray[Any]]
 
 
-class BasePosterior(PosteriorChecks):
+class BasePosterior(PosteriorChecks, DrawMarginals):
     """The base of `Posterior` and `GLMMPosterior`."""
 
     _public_name: str

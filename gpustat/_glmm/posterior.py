@@ -13,6 +13,7 @@ from gpustat._base.caching import cached_property
 from gpustat._glm import posterior as glm_posterior
 from gpustat._glm.base_posterior import BasePosterior, RowRequest
 from gpustat._glm.draw_predictions import DrawPredictions
+from gpustat._glm.marginal.options import Options
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._glmm import (
@@ -28,6 +29,7 @@ from gpustat._glmm.effect_draws import EffectDraws
 from gpustat._glmm.effect_maps import EffectMaps, Mapped
 from gpustat._glmm.effect_reports import Report
 from gpustat._glmm.groups import Group
+from gpustat._glmm.marginal import MixedDrawSource
 from gpustat._glmm.posterior_effects import GroupPart, PosteriorEffects
 from gpustat._glmm.rows import effect_columns
 from gpustat._glmm.structured.base import Structured
@@ -322,6 +324,9 @@ class GLMMPosterior(BasePosterior, EffectMaps):
                 "effect_memory"
             )
         return thin
+
+    def _marginal_source(self, options: Options) -> MixedDrawSource:
+        return MixedDrawSource(self, options, self._pairs(), self._read_effect_thin, self._draws_of)
 
     def _row_effects(
         self, parts: Sequence[GroupPart], thin: int, new_levels: str

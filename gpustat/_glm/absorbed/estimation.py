@@ -164,7 +164,7 @@ def fit(
     ways: Sequence[Way],
     tol: float,
     max_iter: int,
-) -> tuple[FitResult, Effects]:
+) -> tuple[FitResult, Effects, sandwich.Recipe]:
     """Fit a model with absorbed effects, and warn of any problems."""
     estimation.require_every_class(model)
     found = _estimate(model, groups, tol, max_iter)
@@ -203,4 +203,7 @@ def fit(
         has_intercept=True,
         converged=found["outcome"] == _core.CONVERGED,
     )
-    return result, Effects.from_estimate(groups, found)
+    sample = sample or (result.nobs, result.df_resid)
+    factor = options.covariance_factor(result.scale, *sample, result.cluster_count)
+    recipe = sandwich.Recipe(ways, found["root"], factor)
+    return result, Effects.from_estimate(groups, found), recipe

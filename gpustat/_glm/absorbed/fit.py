@@ -24,6 +24,9 @@ from gpustat._report.summary import format_number
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gpustat._glm.marginal.options import Options
+    from gpustat._glm.marginal.source import Source
+
 _MAX_LEADING_ROWS = 600  # lr_test makes dummies for these rows' levels
 
 
@@ -49,6 +52,7 @@ class AbsorbedFit(GLMFit):
 
     _kind = "glm_absorbed_fit"
     _effects: Effects
+    _recipe: sandwich.Recipe | None = None  # a saved file has none
 
     @classmethod
     def _of(
@@ -60,9 +64,9 @@ class AbsorbedFit(GLMFit):
         assert absorbed is not None
         columns = [] if groups is None else clusters.split_ways(groups, model.nobs)
         ways = [sandwich.read_way(absorbed, column, model._read_clusters) for column in columns]
-        result, effects = estimation.fit(packed, absorbed, options, ways, tol, max_iter)
+        result, effects, recipe = estimation.fit(packed, absorbed, options, ways, tol, max_iter)
         fit = cls(packed.predictor, packed.device_spec, options, result, model)
-        fit._effects = effects
+        fit._effects, fit._recipe = effects, recipe
         return fit
 
     @property
@@ -75,6 +79,11 @@ class AbsorbedFit(GLMFit):
         """As in `GLMFit`."""
         total = self._effects.within_deviance
         return 1 - self.deviance / total if total > 0 else np.nan
+
+    def _marginal_source(self, options: Options) -> Source:
+        from gpustat._glm.absorbed.marginal import AbsorbedSource
+
+        return AbsorbedSource(self, options, self._fitted, self._effects, self._recipe)
 
     def _groups(self, purpose: str) -> Groups:
         groups = cast(AbsorbingModel, self._require_local_model(purpose))._absorbed
