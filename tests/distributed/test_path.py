@@ -72,6 +72,22 @@ def test_groups_that_span_partitions_stay_whole(monkeypatch):
     assert not hashed.equals(folds)
 
 
+def test_a_column_of_text_labels_the_folds():
+    """One partition has only one of the labels, and another has no complete row."""
+    data = policies(600).sort_index()
+    data["age"] = data.age.mask(data.index.isin(data.index[251:284]))
+    options = GRID | {"folds": "zone", "penalty_weights": {"age": 0}}
+    with pytest.warns(gs.DataWarning):
+        local = gs.GLM.from_formula("claims ~ age + agent", data, "poisson", missing="drop")
+        model = gs.distributed.GLM.from_formula(
+            "claims ~ age + agent", to_dask_frame(data), "poisson", missing="drop"
+        )
+    with model:
+        path, expected = model.fit_path(**options), local.fit_path(**options)
+        assert_array_equal(path.folds.compute(), expected.folds)
+    assert_allclose(path.fold_deviance, expected.fold_deviance, rtol=1e-6)
+
+
 def test_a_shard_that_loses_its_folds_gets_them_again(monkeypatch):
     """Dask gives a shard no folded core when it moves it, or computes it again."""
     problem, folds = simulate("poisson-log", 600), np.arange(600) // 300

@@ -44,7 +44,7 @@ def _draw_coefficients(
             penalties,
             lines[members].T,
             color=_COLOURS[rank] if is_named else _OTHER_COLOUR,
-            linewidth=1.3 if len(members) <= 10 else 0.5,
+            linewidth=1.3 if is_named and len(members) <= 10 else 0.5,
             marker=marker,
             zorder=2 + is_named / len(members),
         )[0]

@@ -34,12 +34,15 @@ def test_each_penalty_and_each_fold_is_an_ordinary_fit(kind):
         fit = model.fit(penalty=penalty, **OPTIONS)
         assert_allclose(path.params[row], fit.params, atol=1e-6)
         assert_allclose(path.deviance[row], fit.deviance, rtol=1e-6)
-        if path.shape is not None:  # the folds are then fitted at a known shape
+        if path.shape is not None:
             assert_allclose(path.shape[row], fit.shape, rtol=1e-5)
-            continue
         for fold in range(3):
             training = problem.model(freq_weights=row_data["freq_weights"] * (fold != FOLDS))
-            params = training.fit(penalty=penalty, **OPTIONS).params
+            if path.shape is None:
+                params = training.fit(penalty=penalty, **OPTIONS).params
+            else:  # fitted at this penalty's shape, and scored at the first one's
+                known = fit._options.penalty_arguments | {"known_aux": fit.shape}
+                params = np.r_[training._core.fit(1e-8, 100, **known)["params"][:-1], path.shape[0]]
             expected = held_out_deviance(problem, params, fold == FOLDS)
             actual = path.fold_deviance[row, fold] * weights[fold == FOLDS].sum()
             assert_allclose(actual, expected, rtol=1e-6)
