@@ -79,6 +79,7 @@ def test_a_column_of_text_labels_the_folds():
     options = GRID | {"folds": "zone", "penalty_weights": {"age": 0}}
     with pytest.warns(gs.DataWarning):
         local = gs.GLM.from_formula("claims ~ age + agent", data, "poisson", missing="drop")
+    with pytest.warns(gs.DataWarning):
         model = gs.distributed.GLM.from_formula(
             "claims ~ age + agent", to_dask_frame(data), "poisson", missing="drop"
         )

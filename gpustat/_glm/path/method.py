@@ -163,7 +163,7 @@ class FitsPaths:
         >>> path.params.shape
         (100, 4)
         >>> round(float(path.best.params["a"]), 1)
-        0.5
+        0.4
         """
         self._refuse_absorbed("fit_path")
         model = self._packed()

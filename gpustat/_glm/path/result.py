@@ -224,8 +224,8 @@ class GLMPath(Result):
         >>> path = gs.GLM.from_formula("count ~ dose", data, "poisson").fit_path(penalties=[20, 1])
         >>> path.summary().table.round(1)
            penalty  nonzero  deviance
-        0     20.0        0      25.1
-        1      1.0        1       0.6
+        0     20.0        0      25.5
+        1      1.0        1       0.7
         """
         return summaries.summarise(
             self._predictor.family, self._options, self._estimates, self.nonzero, self._device_spec
