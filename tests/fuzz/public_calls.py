@@ -15,6 +15,7 @@ from tests.fuzz.core_calls import array_arguments
 MODULES = [gs, gs.linalg, gs.random, gs.car, gs.priors]
 CONSTRUCTED = [gs.GLM, gs.GLMM, gs.CAR, gs.car.Neighbours]
 RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.GLMMPosterior, gs.CARPosterior, gs.car.Structure]
+RESULTS += [gs.GLMPath]
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
 # These only hand a model or a finished result to another library.
 _EXPORTS = ("plot", "plot_map", "plot_random_effects", "to_arviz", "to_jax", "to_pytensor")
@@ -104,6 +105,7 @@ def _models():
     fit, draws = model.fit(), {"draws": 5, "seed": 1, "progress": False}
     instances = [model, car, gs.car.Neighbours(adjacency), fit, model.sample(tune=5, **draws)]
     instances += [car.sample(**draws), structures[0]]
+    instances += [model.fit_path(penalties=3, folds=2, seed=1)]
     known = {
         **{"params": fit.all_params, "new": X[:3], "hypothesis": "x1 = x2", "tune": 5, **draws},
         **{"other": gs.GLM(X[:, :1], y, "poisson", offset=ones).fit(), "path": "saved"},
@@ -124,6 +126,11 @@ def _models():
             {"scale": None, "cov_type": "cluster", "groups": y},
             {"penalty": 0.1, "scale": None},
         ],
+        "GLM.fit_path": [
+            {"penalties": 3, "folds": 2, "groups": np.arange(30) // 5, "min_ratio": 0.1},
+            {"penalties": [0.1, 1], "folds": np.arange(30) % 2, "penalty_weights": [1, 2]},
+        ],
+        "GLMPath.fit_at": [{"penalty": 0.1}],
         "GLM.sample": [{"prior": {"coef": gs.priors.StudentT(3, 0, 1)}}],
         **{
             f"{result}.{method}": [{"y": y[:3], "offset": 0.0, "freq_weights": y[:3]}]

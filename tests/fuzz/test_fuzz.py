@@ -26,7 +26,7 @@ EFFORT = float(os.environ.get("GPUSTAT_FUZZ_EFFORT", 0.5 if IS_QUICK else 1))
 SEED = int(os.environ.get("GPUSTAT_FUZZ_SEED", "0"))
 CHOICES = range(mutations.CHOICES)
 ENTRY_POINTS = [*core_calls.entry_points(), *public_calls.entry_points(), *public_calls.PICKLES]
-ALWAYS_REFUSES = {"Array.__delitem__": "ValueError"}
+ALWAYS_REFUSES = {"Array.__delitem__": "ValueError", "gpustat.GLMM.fit_path": "ValueError"}
 
 
 class Worker:
