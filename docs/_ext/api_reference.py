@@ -1,12 +1,14 @@
 """Writes the pages of the API reference, from each public module's ``__all__``."""
 
 import inspect
+import re
 from pathlib import Path
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
 import gpustat as gs
+import gpustat.sklearn  # noqa: F401 (it makes gs.sklearn exist)
 
 # The title of each page, in order, and what it covers: names in gpustat, or a whole submodule.
 PAGES = {
@@ -14,6 +16,8 @@ PAGES = {
     "Fits": ["GLMFit", "GLMPath", "Summary", "HypothesisTest"],
     "Mixed models": ["GLMM", "GLMMFit"],
     "Posteriors": ["Posterior", "GLMMPosterior"],
+    "Comparing models": ["compare", "Comparison"],
+    "Estimators": ["sklearn"],
     "Priors": ["priors"],
     "Distributed models": ["distributed"],
     "CAR models": ["CAR", "CARPosterior"],
@@ -34,6 +38,9 @@ PAGES = {
     ],
 }
 
+CONSTRUCTED = ("GLM", "GLMM", "CAR", "Neighbours", "GLMClassifier", "GLMRegressor")
+NOT_OURS = re.compile(r"_|set_\w+_request$")  # scikit-learn adds those to each estimator's class
+
 
 def file_name(title: str) -> str:
     """Return the name of a page's file, without its extension."""
@@ -49,7 +56,7 @@ def summary_table(names: list[str], indent: str = "") -> list[str]:
 def class_entry(name: str, cls: type) -> list[str]:
     """Return the directives for a class, its methods and its properties."""
     bases = [base for base in cls.__mro__ if base.__module__.startswith("gpustat")]
-    members = {key for base in bases for key in vars(base) if not key.startswith("_")}
+    members = {key for base in bases for key in vars(base) if not NOT_OURS.match(key)}
     methods = sorted(key for key in members if callable(getattr(cls, key)))
     # Plain attributes, and the fields of a named tuple, are described in the class's docstring.
     properties = sorted(
@@ -57,7 +64,7 @@ def class_entry(name: str, cls: type) -> list[str]:
         for key in members - {*methods, *getattr(cls, "_fields", ())}
         if hasattr(inspect.getattr_static(cls, key), "__get__") and getattr(cls, key).__doc__
     )
-    is_result = name not in ("GLM", "GLMM", "CAR", "Neighbours") and not issubclass(
+    is_result = name not in CONSTRUCTED and not issubclass(
         cls, gs.priors.Prior
     )
     lines = [f".. autoclass:: {name}{'()' if is_result else ''}", ""]

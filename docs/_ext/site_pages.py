@@ -14,6 +14,8 @@ NAVIGATION = {
         "Fit, test and predict <guide/fitting>",
         "Penalise and cross-validate <guide/penalties>",
         "Check a model <guide/checking>",
+        "Put models side by side <guide/tables>",
+        "Use scikit-learn <guide/scikit-learn>",
         "Absorb fixed effects <guide/fixed-effects>",
         "Fit mixed models <guide/mixed>",
         "Model maps, series and curves <guide/structured>",
@@ -40,6 +42,7 @@ NAVIGATION = {
     "Coming from": [
         "R <migrate/r>",
         "statsmodels <migrate/statsmodels>",
+        "glmnet and glum <migrate/glmnet>",
         "fixest and pyfixest <migrate/fixest>",
         "lme4 and glmmTMB <migrate/lme4>",
         "INLA and CARBayes <migrate/inla>",

@@ -9,11 +9,16 @@ import pandas as pd
 import pytest
 
 import gpustat as gs
+import gpustat.sklearn
 
-MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random]
+MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random, gpustat.sklearn]
 
 # Users call these classes. They only receive instances of the others.
 CONSTRUCTED = (gs.CAR, gs.GLM, gs.GLMM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
+CONSTRUCTED += (gpustat.sklearn.GLMClassifier, gpustat.sklearn.GLMRegressor)
+
+# scikit-learn adds methods such as set_fit_request to each subclass.
+NOT_OURS = r"_|set_\w+_request$"
 
 # These are written in C, so no annotation says that they return None.
 RETURN_NOTHING = (gs.Array.fill, gs.Device.synchronize, gs.Device.trim)
@@ -32,7 +37,7 @@ def public_objects():
             objects[path] = value = getattr(module, name)
             bases = value.__mro__ if inspect.isclass(value) else ()
             members = {key for base in bases if "gpustat" in base.__module__ for key in vars(base)}
-            for member in sorted(key for key in members if not key.startswith("_")):
+            for member in sorted(key for key in members if not re.match(NOT_OURS, key)):
                 objects[f"{path}.{member}"] = getattr(value, member)
     return objects
 

@@ -15,10 +15,12 @@ import pytest
 from distributed import Client
 
 import gpustat as gs
+import gpustat.sklearn
 
 LISTING = Path(__file__).parents[1] / "interface.txt"
-MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random]
+MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random, gpustat.sklearn]
 CONSTRUCTED = (gs.CAR, gs.GLM, gs.GLMM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
+CONSTRUCTED += (gpustat.sklearn.GLMClassifier, gpustat.sklearn.GLMRegressor)
 
 
 def public(names):
@@ -35,6 +37,9 @@ def examples():
     instances += [car.sample(10, progress=False), gs.car.Neighbours([[0, 1], [1, 0]])]
     mixed = gs.GLMM("y ~ (1 | g)", {"y": y, "g": np.arange(50) % 5}, device="cpu")
     instances += [mixed, mixed.fit(), mixed.sample(seed=0, progress=False)]
+    instances += [gs.compare([fit]), glm.fit_path(penalties=2, folds=2, seed=0)]
+    instances += [gpustat.sklearn.GLMRegressor(device="cpu").fit(X, y)]
+    instances += [gpustat.sklearn.GLMClassifier(device="cpu").fit(X, y > 0)]
     instances += [gs.asarray(X, device="cpu").qr(pivoting=True)]
 
     with (
@@ -49,6 +54,7 @@ def examples():
 def members(kind, example):
     """List the public members that gpustat defines on a class or on its instance."""
     names = {name for base in kind.__mro__ if "gpustat" in base.__module__ for name in vars(base)}
+    names = {name for name in names if not re.fullmatch(r"set_\w+_request", name)}  # scikit-learn's
     if dataclasses.is_dataclass(kind):
         names |= {field.name for field in dataclasses.fields(kind)}
     return public(names | set(getattr(example, "__dict__", ())))
@@ -131,7 +137,8 @@ def names():
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
 def test_a_module_shows_only_what_it_exports(module):
     assert module.__doc__
-    assert public(dir(module)) == sorted(module.__all__)
+    optional = {"sklearn"}  # it is there once imported, but a star import must not need it
+    assert public(set(dir(module)) - optional) == sorted(module.__all__)
 
 
 def test_every_public_name_is_documented(names):
