@@ -136,6 +136,16 @@ def test_more_columns_than_rows(form, l1_ratio):
     assert (np.count_nonzero(path["params"][0]) == 1) == (l1_ratio > 0)
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["double", "half"])
+def test_a_device_selects_the_same_working_set(opencl_device, dtype):
+    problem = simulate("gaussian-identity", 60, 600)
+    path = follow(problem.model(opencl_device, dtype=dtype)._core)
+    expected = follow(problem.model()._core)
+    assert_allclose(path["params"], expected["params"], atol=1e-6 if dtype == "double" else 1e-3)
+    assert path["passes"] < 20 * 12
+
+
 def test_a_column_that_the_strong_rule_missed_still_enters():
     """The last column is all but orthogonal to y until the first is fitted."""
     rng = np.random.default_rng(0)

@@ -6,7 +6,6 @@
 
 #include "models/glm/ask.h"
 #include "models/glm/likelihood.h"
-#include "models/glm/rows/selection.h"
 
 enum {
     /* Of a selection. Matrices of fewer columns would each need their own OpenCL program. */
@@ -33,38 +32,42 @@ static double column_pressure(const gs_track *t, size_t column) {
     return largest;
 }
 
-static double matrix_cost(const gs_track *t, size_t columns, double row_cost, size_t track_count) {
+/* What an entry of a large array on the host costs to allocate and fill. */
+static const double entry_cost = 500;
+
+/* The selected columns of terms are products of X with unit vectors (rows/selection.h). */
+static double matrix_cost(const gs_track *t, size_t count, double row_cost, size_t track_count) {
     const gs_glm *model = t->layout->model;
-    bool is_selected = columns < model->design.columns;
-    double order = (double)gs_path_position(t->layout, columns), dense = gs_glm_row_width(model);
-    double selected_entries = is_selected ? (double)model->chunks.rows * (double)columns : 0;
-    double unit_entries =
-        gs_copies_selection(model) ? 0 : (double)columns * (double)model->design.columns;
+    double order = (double)gs_path_position(t->layout, count), width = gs_glm_row_width(model);
+    double selected = count < model->design.columns ? (double)count : 0;
+    double unit_entries = model->has_terms ? selected * (double)model->design.columns : 0;
     if (order > MAX_MATRIX_ORDER || order * order * (double)track_count > MAX_ENTRIES ||
-        selected_entries > MAX_ENTRIES || unit_entries > MAX_ENTRIES)
+        selected * (double)model->chunks.rows > MAX_ENTRIES || unit_entries > MAX_ENTRIES)
         return INFINITY;
-    double each = gs_copies_selection(model) ? GS_PASS_COST : dense * GS_PASS_COST / 2;
-    double selecting = is_selected ? (double)columns * each : 0;
-    double width = is_selected ? order : dense;
-    return row_cost * (width * width / 2 + 2 * GS_PASS_COST * width + selecting) +
-           100 * order * order;
+    double selecting = GS_PASS_COST * selected * (model->has_terms ? width / 2 : 1);
+    width = selected > 0 ? order : width;
+    return row_cost * (selecting + width * (width / 2 + 2 * GS_PASS_COST)) +
+           entry_cost * (2 * order * order + unit_entries);
 }
 
-/* A GPU is far quicker than the host, and a round trip to the shards costs about as much as a pass
- * over a million rows. A pass shares its trip among the tracks. */
+/* A GPU is far quicker than the host, if it has rows enough to fill it. A round trip to the shards
+ * costs about as much as a pass over a million rows, and a pass shares its trip among the tracks.
+ */
 static costs find_costs(const gs_track *t, size_t track_count) {
-    const double gpu_speed = 30, trip = 3e8;
+    const double gpu_speed = 30, gpu_rows = 200, trip = 3e8;
     const gs_glm *model = t->layout->model;
     const gs_glm_design *design = &model->design;
     size_t screened = 0;
     for (size_t j = 0; j < design->columns; j++)
         screened += column_pressure(t, j) > t->search.screening;
-    double row_cost = (double)design->rows / (design->device->kind == GS_KIND_GPU ? gpu_speed : 1);
+    double row_cost = (double)design->rows;
+    if (design->device->kind == GS_KIND_GPU)
+        row_cost = gpu_rows + row_cost / gpu_speed;
     double order = (double)gs_path_position(t->layout, screened);
     double latency = model->shards.ask ? trip : 0;
-    costs c = {.step = order * order * (order / 2 + 200)};
-    c.pass = GS_PASS_COST * row_cost * gs_glm_row_width(model) + 1e3 * (double)t->layout->size +
-             latency / (double)track_count;
+    costs c = {.step = order * order * (order / 2 + entry_cost)};
+    c.pass = GS_PASS_COST * row_cost * gs_glm_row_width(model) +
+             2 * entry_cost * (double)t->layout->size + latency / (double)track_count;
     c.columns = gs_min(gs_max(screened + screened / 2, MIN_COLUMNS), design->columns);
     c.matrix = matrix_cost(t, c.columns, row_cost, track_count);
     double whole = matrix_cost(t, design->columns, row_cost, track_count);
@@ -206,9 +209,11 @@ static bool has_violator_outside(const gs_path_search *p) {
     return false;
 }
 
-/* Only the steps that a fresh matrix would have saved count against an old one. */
+/* Drops the matrix once its steps cost far more than the diagonal's would. Only the steps that a
+ * fresh matrix would have saved count against an old one. */
 static gs_status prepare_matrix(gs_track *t, costs c, gs_call *call) {
-    if (t->steps == 0 && MATRIX_STEPS * c.step > DIAGONAL_STEPS * c.pass)
+    double diagonal_steps = fmax(DIAGONAL_STEPS, 2 * (double)t->slow_steps);
+    if (t->steps == 0 && MATRIX_STEPS * c.step > diagonal_steps * c.pass)
         return form(t, 0, call);
     t->stale_steps += t->steps >= MATRIX_STEPS;
     bool is_stale = t->has_moved && (double)t->stale_steps * (c.pass + c.step) > c.matrix;
@@ -224,8 +229,9 @@ gs_status gs_track_prepare(gs_track *t, size_t track_count, gs_call *call) {
         return form(t, isfinite(c.matrix) ? c.columns : 0, call);
     if (t->search.set.count)
         return prepare_matrix(t, c, call);
-    if (t->steps >= MATRIX_STEPS &&
-        (double)t->steps * c.pass > c.matrix + MATRIX_STEPS * (c.pass + c.step))
+    if ((double)t->steps * c.pass > c.matrix + MATRIX_STEPS * (c.pass + c.step)) {
+        t->slow_steps = t->steps;
         return form(t, c.columns, call);
+    }
     return ++t->stale_steps > DIAGONAL_LIFETIME ? form(t, 0, call) : GS_OK;
 }

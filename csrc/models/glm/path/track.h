@@ -19,7 +19,8 @@ typedef struct {
     /* See curvature.h. */
     size_t steps;        /* under the present penalty */
     size_t stale_steps;  /* that count against the present curvature */
-    bool has_moved;      /* since that was computed */
+    size_t slow_steps;   /* that it had taken with the diagonal, when it last gave that up */
+    bool has_moved;      /* since the curvature was computed */
     gs_arena set_memory; /* of the search's working set */
 } gs_track;
 
