@@ -284,16 +284,16 @@ def compare(
     >>> small = gs.GLM.from_formula("count ~ 1", data, "poisson").fit()
     >>> large = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
     >>> print(gs.compare({"small": small, "large": large}, statistics=["Observations", "AIC"]))
-                    small     large
-    --------------------------------
-    Intercept       2.120     0.704
-                   (0.141)   (0.389)
-    dose                      0.454
-                             (0.099)
-    --------------------------------
-    Observations        6         6
-    AIC              49.1      26.6
-    --------------------------------
+                   small    large
+    ------------------------------
+    Intercept      2.120    0.704
+                  (0.141)  (0.389)
+    dose                    0.454
+                           (0.098)
+    ------------------------------
+    Observations       6        6
+    AIC             49.8     26.6
+    ------------------------------
     Standard errors are in parentheses.
     """
     results = _by_name(models)

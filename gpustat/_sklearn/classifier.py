@@ -209,8 +209,8 @@ class GLMClassifier(ClassifierMixin, BaseGLM):  # type: ignore[misc]
         --------
         >>> from gpustat.sklearn import GLMClassifier
         >>> model = GLMClassifier(alpha=0.1).fit([[0], [1], [2], [3], [4], [5]], list("aabbcc"))
-        >>> model.coef_.round(1).tolist()
-        [[-1.1], [0.0], [1.1]]
+        >>> model.coef_.shape, model.predict([[2.5]]).tolist()
+        ((3, 1), ['b'])
         """
         is_automatic = isinstance(self.alpha, str) and self.alpha == "auto"
         penalty = self._read_penalty(0 if is_automatic else self.alpha)

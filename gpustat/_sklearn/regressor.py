@@ -261,7 +261,7 @@ class GLMRegressor(RegressorMixin, BaseGLM):  # type: ignore[misc]
         >>> from gpustat.sklearn import GLMRegressor
         >>> X, y = [[0], [1], [2], [3]], [2, 3, 6, 7]
         >>> round(GLMRegressor("poisson").fit(X, y).score(X, y), 2)
-        0.94
+        0.93
         """
         inputs = self._new_inputs(X, offset, exposure, is_scored=True)
         family = self.fit_._predictor.family

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,8 @@ def required_sections(value):
     sections = {"Examples"}
     if set(signature.parameters) - {"self"}:
         sections.add("Parameters")
-    returns_nothing = signature.return_annotation in (None, "None") or value in RETURN_NOTHING
+    returns_nothing = signature.return_annotation in (None, "None", NoReturn, "NoReturn")
+    returns_nothing |= value in RETURN_NOTHING
     if not inspect.isclass(value) and not returns_nothing:
         sections.add("Returns")
     return sections

@@ -20,17 +20,21 @@ SITE_CACHE = ROOT / "build/notebook_cache"  # nb_execution_cache_path in docs/co
 # For each notebook: its numbers of pictures and tables, and code that checks its prose's claims.
 EXPECTED = {
     "rating": (
-        4,
-        4,
+        5,
+        5,
         """
         assert poisson.pearson_chi2 / poisson.df_resid > 5
         for fit in (frequency, premium):
             assert fit.converged and (fit.conf_int().filter(like="plan", axis=0)[1] < 0).all()
         assert (frequency.params.filter(like="age") < 0).all() and premium.params["age[T.50+]"] > 0
-        assert lift.corr("spearman").cost.predicted > 0.95 and lift.cost[10] > 4 * lift.cost[1]
-        assert round(book.cost.sum() / book.predicted.sum(), 2) == 1.09
-        assert len(personal.names) > 5000 and deviances.idxmin() == "penalty 0.0003"
-        assert 0.72 < deviances.min() / deviances["without person"] < 0.78
+        assert path.penalties[-1] < path.best_penalty < path.penalties[0]
+        assert len(slopes) > 200 and (slopes != 0).mean() < 0.5
+        assert scores.deviance.is_monotonic_decreasing
+        assert lift.observed.iloc[-1] > 6 * lift.observed.iloc[0]
+        assert abs(lift.attrs["observed_to_expected"] - 1) < 0.02
+        assert 1.05 < lift.predicted.iloc[-1] / lift.observed.iloc[-1] < 1.25
+        assert len(personal.names) > 5000 and 0 < credibility.cv_deviance.argmin() < 7
+        assert 0.72 < score.deviance / plain.fit().evaluate(future).deviance < 0.78
         assert gap < 0.2 and posterior.summary().r_hat.max() < 1.01
 
         counts = replicated["poisson"]
