@@ -261,6 +261,16 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     min_ratio: float  # roughly the smallest ratio of a sandwich variance to the non-robust one
     outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int
+    bounds: NotRequired[NDArray[np.float64]]  # of a refit: a pair for each parameter, or NaN
+
+# A refit reports no errors. Each array has an entry for each parameter.
+@type_check_only
+class RefitRequest(TypedDict):  # see gs_refit in csrc/models/glm/fit/refit.h
+    dropped: NDArray[np.bool_]
+    held: NDArray[np.bool_]
+    values: NDArray[np.float64]
+    profiled: NDArray[np.bool_]
+    rise: float
 
 @type_check_only
 class PenaltyPath(TypedDict):  # see gs_path in csrc/models/glm/path/path.h
@@ -280,6 +290,7 @@ class AbsorbedEstimate(TypedDict):  # see gs_absorbed_estimate in csrc/models/gl
     root: NDArray[np.float64]
     coef_status: NDArray[np.int32]  # if groups alone are separated, none is COEF_SEPARATED
     is_absorbed: NDArray[np.bool_]  # for each parameter: the effects alone explain its column
+    bounds: NotRequired[NDArray[np.float64]]  # as in Estimate
     llf: float
     deviance: float
     pearson: float  # the sum of the squared Pearson residuals; NaN with cutpoints
@@ -479,6 +490,7 @@ class GLMCore:
         may_be_impossible: bool = False,  # with no valid start, return an infinite deviance
         start: NDArray[np.float64] | None = None,
         penalty_weights: NDArray[np.float64] | None = None,  # for each column of X
+        refit: RefitRequest | None = None,
     ) -> Estimate: ...
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /
@@ -931,6 +943,7 @@ def fit_absorbed(
     max_iter: int,
     *,
     known_aux: float = 0,
+    refit: RefitRequest | None = None,
 ) -> AbsorbedEstimate: ...
 
 # Returns the root of a sandwich with no small-sample correction. `groups` is None for rows, the

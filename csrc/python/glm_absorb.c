@@ -5,6 +5,7 @@
 
 #include "models/glm/absorb/fit.h"
 #include "models/glm/absorb/screen.h"
+#include "python/glm_refit.h"
 
 static const char scores_name[] = "gpustat._core.absorbed_scores";
 
@@ -231,22 +232,24 @@ static bool can_absorb(const gs_glm *model) {
     return gs_py_prepare_blas(gs_glm_size(model));
 }
 
-static PyObject *fit_absorbed(PyObject *module, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"", "", "", "tol", "max_iter", "known_aux", NULL};
+static PyObject *run_fit(PyObject *module, PyObject *arguments, PyObject *keywords,
+                         gs_arena *arena) {
+    static char *names[] = {"", "", "", "tol", "max_iter", "known_aux", "refit", NULL};
     const gs_py_state *state = PyModule_GetState(module);
     gs_coded factors[GS_MAX_CROSSED_FACTORS];
     gs_absorbed_options options = {.factors = factors};
-    PyObject *core, *codes, *levels;
+    PyObject *core, *codes, *levels, *request = Py_None;
     Py_ssize_t max_steps;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!O!dn|$d:fit_absorbed", names,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!O!dn|$dO:fit_absorbed", names,
                                      state->glm_type, &core, &PyTuple_Type, &codes, &PyTuple_Type,
-                                     &levels, &options.tolerance, &max_steps, &options.known_aux))
+                                     &levels, &options.tolerance, &max_steps, &options.known_aux,
+                                     &request))
         return NULL;
     if (max_steps < 0)
         return PyErr_Format(PyExc_ValueError, "max_iter is out of range");
     options.max_steps = (size_t)max_steps;
     const gs_glm *model = gs_py_model(core);
-    if (!can_absorb(model) ||
+    if (!can_absorb(model) || !gs_py_read_refit(request, model, &options.refit, arena) ||
         !read_factors(codes, levels, model->design.rows, factors, &options.factor_count))
         return NULL;
     gs_absorbed_estimate estimate = {0};
@@ -256,11 +259,19 @@ static PyObject *fit_absorbed(PyObject *module, PyObject *arguments, PyObject *k
     if (scores) {
         gs_py_call call;
         gs_status status = gs_fit_absorbed(model, &options, &estimate, scores, gs_py_begin(&call));
-        if (gs_py_end(&call, status, state) && put_numbers(result, model, &estimate))
+        if (gs_py_end(&call, status, state) && put_numbers(result, model, &estimate) &&
+            gs_py_put_bounds(result, model, options.refit))
             return result;
     }
     Py_XDECREF(result);
     return NULL;
+}
+
+static PyObject *fit_absorbed(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    gs_arena arena = {0};
+    PyObject *result = run_fit(module, arguments, keywords, &arena);
+    gs_arena_free(&arena);
+    return result;
 }
 
 static PyObject *absorbed_sandwich(PyObject *module, PyObject *arguments) {

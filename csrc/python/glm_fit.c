@@ -5,6 +5,7 @@
 #include "models/glm/ask.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
+#include "python/glm_refit.h"
 #include "python/linalg.h"
 
 bool gs_py_prepare_blas(size_t order) {
@@ -12,7 +13,8 @@ bool gs_py_prepare_blas(size_t order) {
 }
 
 static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *keywords,
-                         gs_fit_options *options, gs_sandwich *sandwich, gs_arena *arena) {
+                         gs_fit_options *options, gs_sandwich *sandwich, PyObject **refit,
+                         gs_arena *arena) {
     static char *names[] = {"tol",
                             "max_iter",
                             "penalty",
@@ -27,16 +29,17 @@ static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *key
                             "start",
                             "is_matrix_free",
                             "penalty_weights",
+                            "refit",
                             NULL};
     Py_ssize_t max_steps;
     int standardizes = false, firth = false, is_robust = false, skips_exact_rows = false,
         may_be_impossible = false, is_matrix_free = false;
     PyObject *start = Py_None, *weights = Py_None;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "dn|$ddpppipdpOpO:fit", names, &options->tolerance, &max_steps,
+            arguments, keywords, "dn|$ddpppipdpOpOO:fit", names, &options->tolerance, &max_steps,
             &options->penalty.strength, &options->penalty.l1_ratio, &standardizes, &firth,
             &is_robust, &sandwich->leverage_power, &skips_exact_rows, &options->known_aux,
-            &may_be_impossible, &start, &is_matrix_free, &weights))
+            &may_be_impossible, &start, &is_matrix_free, &weights, refit))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
     if (start != Py_None && !(options->start = gs_py_packed_copy(start, "start", GS_FLOAT64,
@@ -74,11 +77,16 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
     const gs_glm *model = gs_py_model(self);
     gs_fit_options options = {0};
     gs_sandwich sandwich = {0};
-    if (!read_options(model, arguments, keywords, &options, &sandwich, arena) ||
+    PyObject *request = Py_None;
+    if (!read_options(model, arguments, keywords, &options, &sandwich, &request, arena) ||
+        !gs_py_read_refit(request, model, &options.refit, arena) ||
         !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)))
         return NULL;
+    if (options.refit && options.penalty.strength > 0)
+        return PyErr_Format(PyExc_ValueError, "a refit takes no penalty");
     size_t n = gs_glm_size(model);
-    bool has_hat = !gs_has_classes(model->design.family) && !options.is_matrix_free;
+    bool has_hat =
+        !gs_has_classes(model->design.family) && !options.is_matrix_free && !options.refit;
     PyObject *parameters = gs_py_zeros(n, 0, 1), *errors = parameters ? gs_py_zeros(n, 0, 1) : NULL;
     PyObject *root = errors ? gs_py_zeros(n, options.is_matrix_free ? 0 : n, 2) : NULL;
     PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
@@ -108,6 +116,8 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
                 "plain_errors", plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio,
                 "unbounded_count", (Py_ssize_t)e.unbounded_count);
         Py_XDECREF(used_hat);
+        if (result && !gs_py_put_bounds(result, model, options.refit))
+            Py_CLEAR(result);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._glm import fit_summary, ratios, row_results
+from gpustat._glm import anova, fit_summary, profile, ratios, row_results
 from gpustat._glm.checks.results import FitChecks
 from gpustat._glm.contrasts import of_fit as contrast_of_fit
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.marginal.methods import FitMarginals
+from gpustat._glm.refits import Refitter
 from gpustat._glm.restrictions import Contrasts
 from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
-from gpustat._input import arrays
+from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +53,15 @@ class BaseFit(FitChecks, FitMarginals):
         """Return the first training rows, or None if the fit no longer has them."""
 
     @abstractmethod
+    def _refitter(self, purpose: str) -> Refitter:
+        """Prepare to fit the training rows again. `purpose` is for messages."""
+
+    @property
+    @abstractmethod
+    def pearson_chi2(self) -> float:
+        """The sum of the squares of `resid_pearson`, each multiplied by its frequency weight."""
+
+    @abstractmethod
     def lr_test(self, other: BaseFit) -> HypothesisTest:
         """Compare this fit with a nested one, by the likelihood ratio."""
 
@@ -76,13 +88,15 @@ class BaseFit(FitChecks, FitMarginals):
 
         return pd.Series(values, names)
 
-    def _label_matrix(self, values: FloatArray, columns: list[str] | list[int]) -> Matrix:
-        """Label a matrix that has a row for each of `params`, if X had column names."""
+    def _label_matrix(
+        self, values: FloatArray, rows: list[str], columns: list[str] | list[int]
+    ) -> Matrix:
+        """Label a matrix, if X had column names."""
         if not self._predictor.is_named:
             return values
         import pandas as pd
 
-        return pd.DataFrame(values, self._fitted.param_names, columns, copy=False)
+        return pd.DataFrame(values, rows, columns, copy=False)
 
     @property
     def tvalues(self) -> Vector:
@@ -96,18 +110,27 @@ class BaseFit(FitChecks, FitMarginals):
         values = self._fitted.two_sided_pvalues(np.asarray(self.tvalues), self._test_df)
         return self._label_vector(values, self._fitted.param_names)
 
-    def conf_int(self, level: float = 0.95) -> Matrix:
-        """Compute Wald confidence intervals for `params`.
+    def conf_int(
+        self, level: float = 0.95, *, method: str = "wald", names: str | Iterable[str] | None = None
+    ) -> Matrix:
+        """Compute confidence intervals for `params`.
 
         Parameters
         ----------
         level : float, default 0.95
             The confidence level. Note that statsmodels takes ``alpha = 1 - level`` instead.
+        method : {"wald", "profile"}, default "wald"
+            A Wald interval is the estimate plus or minus some standard errors. A profile interval,
+            as from R's ``confint``, has the values that a likelihood-ratio test would not reject.
+            It is more accurate with few events, and is one-sided if the estimate is infinite. It
+            needs the training rows, and a fit with no robust errors and no `penalty`.
+        names : str or list of str, optional
+            The parameters or terms to give intervals for. The default is all of `params`.
 
         Returns
         -------
         DataFrame or ndarray
-            A row for each of `params`, with the lower bound in column 0 and the upper in column 1.
+            A row for each parameter, with the lower bound in column 0 and the upper in column 1.
 
         Examples
         --------
@@ -117,10 +140,54 @@ class BaseFit(FitChecks, FitMarginals):
                       0     1
         Intercept  0.06  1.34
         dose       0.29  0.62
+        >>> fit.conf_int(0.9, method="profile", names="Intercept").round(2)
+                      0    1
+        Intercept  0.02  1.3
         """
-        half_width = self._fitted.critical_value(level, self._test_df) * self.bse
-        bounds = np.column_stack([self.params - half_width, self.params + half_width])
-        return self._label_matrix(bounds, [0, 1])
+        fitted = self._fitted
+        indices = fitted.parameters.choose(names)
+        is_profile = arguments.choice(method, "method", ("wald", "profile")) == "profile"
+        if is_profile and profile.differs_from_wald(fitted):
+            bounds = profile.intervals(self._refitter("a profile interval"), indices, level)
+        else:
+            half_width = fitted.critical_value(level, self._test_df) * self.bse
+            bounds = np.column_stack([self.params - half_width, self.params + half_width])[indices]
+        rows = fitted.param_names
+        return self._label_matrix(bounds, [rows[j] for j in indices], [0, 1])
+
+    def anova(self, test: str | None = None) -> pd.DataFrame:
+        """Test each term, as the type II tests of R's ``car::Anova`` do.
+
+        A term is tested in the presence of all the others, except any that contain it. So ``a`` is
+        tested without ``a:b``. The results depend on neither the terms' order nor their coding.
+        Without a formula, each column of X is a term. A fit with a `penalty` cannot be tested.
+
+        Parameters
+        ----------
+        test : {"LR", "F", "Wald"}, optional
+            ``"LR"`` is the likelihood-ratio chi-square, which refits the training rows without each
+            term. ``"F"`` refers the same fall in deviance to an estimated dispersion. ``"Wald"``
+            uses the fit's covariance, as `wald_test` does. The default is ``"Wald"`` for robust
+            errors and for mixed models, and otherwise ``"F"`` if `use_t` is true, or else ``"LR"``.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with the columns ``statistic``, ``df``, ``pvalue``, and for F tests
+            ``df_denom``. A term that the others explain entirely has a ``df`` of 0, and no test.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "new": [0, 1] * 3})
+        >>> data["count"] = [2, 3, 6, 7, 9, 18]
+        >>> gs.GLM.from_formula("count ~ zone * new", data, "poisson").fit().anova().round(3)
+                  statistic  df  pvalue
+        zone         16.865   2   0.000
+        new           2.716   1   0.099
+        zone:new      0.620   2   0.733
+        """
+        refitter = partial(self._refitter, "this anova")
+        return anova.tabulate(self._fitted, test, refitter, lambda: self.pearson_chi2)
 
     def contrast(
         self, contrasts: Contrasts, *, level: float = 0.95, exponentiate: bool = False
@@ -183,13 +250,13 @@ class BaseFit(FitChecks, FitMarginals):
         """
         names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
         if not self._result.cov_root.size:  # a large lasso: this is a view of one number
-            return self._label_matrix(np.broadcast_to(np.nan, (len(names),) * 2), names)
+            return self._label_matrix(np.broadcast_to(np.nan, (len(names),) * 2), names, names)
         root = self._result.cov_root
         if len(root) != root.shape[1]:  # the core takes a square
             root = np.pad(root, [(0, max(root.shape) - length) for length in root.shape])
         matrix = _core.covariance(arrays.contiguous(root))[: len(lacks_error), : len(lacks_error)]
         matrix[lacks_error] = matrix[:, lacks_error] = np.nan
-        return self._label_matrix(matrix[: len(names), : len(names)], names)
+        return self._label_matrix(matrix[: len(names), : len(names)], names, names)
 
     @property
     def df_model(self) -> float:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._glm import draw_predictions, ratios
 from gpustat._glm.checks.results import PosteriorChecks
+from gpustat._glm.contrasts import draw_table
 from gpustat._glm.contrasts import of_draws as contrast_of_draws
 from gpustat._glm.draw_predictions import DrawPredictions, GroupEffects
 from gpustat._glm.marginal.methods import DrawMarginals
@@ -176,6 +177,69 @@ class BasePosterior(PosteriorChecks, DrawMarginals):
         draws = self.draws.reshape(-1, len(self.names))
         return contrast_of_draws(
             self._parameters, draws, self._is_coefficient, contrasts, level, exponentiate
+        )
+
+    def conf_int(
+        self,
+        level: float = 0.95,
+        *,
+        method: str = "quantile",
+        names: str | Iterable[str] | None = None,
+    ) -> pd.DataFrame:
+        """Compute credible intervals, whose two tails have equal probability.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability of each interval.
+        method : {"quantile"}, default "quantile"
+            The draws already have the likelihood's shape, so a fit's methods raise ValueError.
+        names : str or list of str, optional
+            The parameters or terms to give intervals for. The default is all of them.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter, with the lower bound in column 0 and the upper in column 1.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> model.sample(seed=1, progress=False).conf_int(0.9, names="dose").round(1)
+                0    1
+        dose  0.3  0.6
+        """
+        import pandas as pd
+
+        if method in ("wald", "profile"):
+            raise ValueError(
+                f"method={method!r} is for the result of fit(). A posterior's intervals are the "
+                "quantiles of its draws, so leave method out"
+            )
+        arguments.choice(method, "method", ["quantile"])
+        chosen = [self.names[j] for j in self._parameters.choose(names)]
+        table = draw_table(self._draws_of(chosen), level)
+        return pd.DataFrame({0: table["lower"], 1: table["upper"]}, chosen)
+
+    def anova(self, test: str | None = None) -> NoReturn:
+        """Raise ValueError, as a posterior has no tests of terms. See `GLMFit.anova`.
+
+        Parameters
+        ----------
+        test : str, optional
+            It is not used.
+
+        Examples
+        --------
+        >>> posterior = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").sample(seed=1, progress=False)
+        >>> posterior.anova()
+        Traceback (most recent call last):
+        ValueError: a posterior has no tests of terms; ...
+        """
+        raise ValueError(
+            "a posterior has no tests of terms; use contrast for a term's coefficients, compare "
+            "models with to_arviz(log_likelihood=True) and arviz.compare, or use fit().anova()"
         )
 
     def plot(self, names: str | Sequence[str] | None = None) -> Figure:

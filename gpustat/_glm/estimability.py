@@ -31,6 +31,11 @@ def null_columns(null_vector: FloatArray, standardization: FloatArray) -> list[i
     return np.flatnonzero(np.r_[abs(constant) > _MIN_TERM, is_real]).tolist()
 
 
+def without_noise(null_vector: FloatArray, columns: list[int]) -> FloatArray:
+    """Keep only the entries that `null_columns` listed."""
+    return np.where(np.isin(np.arange(len(null_vector)), columns), null_vector, 0)
+
+
 def mixed_relation(fit: FittedModel) -> FloatArray:
     """Return an irregular sum of the relations, with a column for each linear predictor.
 
@@ -39,8 +44,7 @@ def mixed_relation(fit: FittedModel) -> FloatArray:
     result, size = fit.result, len(fit.param_names)
     if result.null_columns is None:
         return robust.unit_columns(result.is_aliased[:size])
-    is_real = np.isin(np.arange(len(result.null_vector)), result.null_columns)
-    relation = np.where(is_real, result.null_vector, 0)[:, None]
+    relation = without_noise(result.null_vector, result.null_columns)[:, None]
     return robust.by_parameter(fit.predictor, relation)[:size]
 
 

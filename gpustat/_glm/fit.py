@@ -17,6 +17,7 @@ from gpustat._glm.fit_result import FitResult
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.predictor import PredictionData, Predictor
+from gpustat._glm.refits import Refitter
 from gpustat._glm.result import TrainingData
 from gpustat._glm.types import FloatArray, RowResult, RowValues, TableLike
 from gpustat._input import arguments
@@ -138,6 +139,9 @@ class GLMFit(BaseFit):
     @property
     def _test_df(self) -> float:
         return self._result.test_df
+
+    def _refitter(self, purpose: str) -> Refitter:
+        return Refitter.of_plain(self._fitted, self._require_model(purpose)._core)
 
     def _row_result(self, name: str, attribute: str) -> RowResult:
         self._check_numeric_y(name, attribute)

@@ -65,6 +65,11 @@ class FittedModel:
         return self.options.estimates_scale(self.family)
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether the model has random effects."""
+        return False
+
+    @property
     def is_quasi(self) -> bool:
         """Whether the fit has only a quasi-likelihood."""
         return self.options.is_quasi(self.family)

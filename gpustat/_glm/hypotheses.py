@@ -32,6 +32,10 @@ _UNBOUNDED_TOLERANCE = 1e-7
 HALF_LINE_WEIGHTS = (0.5, 0.5)
 
 
+class SingularError(ValueError):
+    """The restrictions' covariance is singular."""
+
+
 @dataclass(frozen=True)
 class HypothesisTest:
     """The result of a fit's `~GLMFit.wald_test` or `~GLMFit.lr_test`.
@@ -82,7 +86,7 @@ class HypothesisTest:
         return f"{text}, from the mixture {' + '.join(parts)}"
 
 
-def _chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
+def chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
     """Refer `chi2` to a chi-square distribution, or with `df_denom`, ``chi2 / df`` to an F."""
     from scipy import special
 
@@ -94,10 +98,10 @@ def _chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisT
 def mixture_test(chi2: float, df: int, weights: Sequence[float]) -> HypothesisTest:
     """Refer `chi2` to a mixture of chi-squares. The last of `weights` is that of chi2(df)."""
     if len(weights) == 1:
-        return _chi2_or_f_test(chi2, df, None)
+        return chi2_or_f_test(chi2, df, None)
     mixture = dict(enumerate(weights, df + 1 - len(weights)))
     pvalue = sum(
-        weight * (_chi2_or_f_test(chi2, k, None).pvalue if k else chi2 == 0)
+        weight * (chi2_or_f_test(chi2, k, None).pvalue if k else chi2 == 0)
         for k, weight in mixture.items()
     )
     return HypothesisTest(chi2, min(pvalue, 1.0), df, mixture=mixture)
@@ -137,7 +141,7 @@ def _chi2(root: FloatArray, z: FloatArray) -> float:
         return float(2 * z @ solution - np.square(solution @ root).sum())
     directions, singular_values, _ = np.linalg.svd(root, full_matrices=False)
     if np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0]) < len(root):
-        raise ValueError(
+        raise SingularError(
             "the restrictions are not independent: one follows from the others, or there are more "
             "than the clusters can support"
         )
@@ -168,6 +172,20 @@ def _unbounded_chi2(root: FloatArray, differences: FloatArray, directions: Float
     return _chi2(np.hstack([root - basis @ (basis.T @ root), basis]), z - basis @ (basis.T @ z))
 
 
+def wald_chi2(
+    result: FitResult, matrix: csr_array, differences: FloatArray, free: FloatArray
+) -> float:
+    """Return d' (R V R')^-1 d. The part of d along the columns of `free` counts for nothing."""
+    root = matrix @ result.cov_root[: matrix.shape[1]]
+    if (directions := np.hstack([_unbounded_directions(result, matrix), free])).size:
+        bounded = np.delete(root, result.unbounded_columns or [], axis=1)
+        return _unbounded_chi2(bounded, differences, directions)
+    errors = np.linalg.norm(root, axis=1)
+    if not (errors > 0).all():
+        raise ValueError("the fit has no standard errors to test with")
+    return _chi2(root / errors[:, None], differences / errors)
+
+
 def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
     """Test ``R params = q`` by the statistic d' (R V R')^-1 d, where d = R params - q."""
     if fit.options.penalty:
@@ -183,14 +201,8 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
         reason = robust.explain_nan(subject, bool(result.cluster_count))
         warn(f"the test is NaN, because {reason}", DataWarning)
         return HypothesisTest(math.nan, math.nan, len(root), df_denom)
-    if (directions := _unbounded_directions(result, matrix)).size:
-        bounded = np.delete(root, result.unbounded_columns or [], axis=1)
-        chi2 = _unbounded_chi2(bounded, differences, directions)
-        return _chi2_or_f_test(chi2, len(root), df_denom)
-    errors = np.linalg.norm(root, axis=1)
-    if not (errors > 0).all():
-        raise ValueError("the fit has no standard errors to test with")
-    return _chi2_or_f_test(_chi2(root / errors[:, None], differences / errors), len(root), df_denom)
+    chi2 = wald_chi2(result, matrix, differences, np.empty((len(root), 0)))
+    return chi2_or_f_test(chi2, len(root), df_denom)
 
 
 class LeadingRows(NamedTuple):
@@ -289,4 +301,4 @@ def likelihood_ratio_test(
     warn_unless_nested(read_small, read_large, large)
     if small.family != large.family:
         return mixture_test(chi2, df, HALF_LINE_WEIGHTS)  # the larger one's shape is infinite
-    return _chi2_or_f_test(chi2, df, large.result.df_resid if by_deviance and large.use_t else None)
+    return chi2_or_f_test(chi2, df, large.result.df_resid if by_deviance and large.use_t else None)

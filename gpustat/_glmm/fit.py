@@ -20,6 +20,7 @@ from gpustat._glmm import components, hypotheses, plots, rows, storage, summary,
 from gpustat._glmm.effect_maps import EffectMaps, Mapped
 from gpustat._glmm.fitted import FittedMixedModel, LeastSquares, Method, fixed_result
 from gpustat._glmm.prediction import MixedPredictions
+from gpustat._glmm.refits import MixedRefitter
 from gpustat._glmm.structured.base import Structured
 from gpustat._glmm.training import Training
 from gpustat._input import arguments
@@ -133,6 +134,9 @@ class GLMMFit(MixedPredictions, EffectMaps):
 
     def _training(self, purpose: str) -> Training:
         return cast(Training, self._require_model(purpose))
+
+    def _refitter(self, purpose: str) -> MixedRefitter:
+        return MixedRefitter(self._fitted, self._training(purpose))
 
     # The coefficients.
 

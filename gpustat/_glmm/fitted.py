@@ -227,6 +227,11 @@ class FittedMixedModel(FittedModel):
         return self.result.edf + self.family.has_scalar_aux + self.variance_count
 
     @property
+    def is_mixed(self) -> bool:
+        """As in `FittedModel`."""
+        return True
+
+    @property
     def use_t(self) -> bool:
         """Whether the model is linear, so that tests use Satterthwaite's degrees of freedom."""
         return self.estimate["slopes"] is not None

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import numpy as np
 
+from gpustat import _core
 from gpustat._glm import clusters, fit_plots, intervals, row_results
 from gpustat._glm.absorbed import estimation, sandwich
 from gpustat._glm.absorbed.effects import Effects
@@ -17,6 +19,7 @@ from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.hypotheses import LeadingRows
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.predictor import PredictionData, Predictor
+from gpustat._glm.refits import Refitter
 from gpustat._glm.result import LocalTrainingData
 from gpustat._glm.types import FloatArray, RowResult
 from gpustat._report.summary import format_number
@@ -95,6 +98,11 @@ class AbsorbedFit(GLMFit):
         effects = self._effects.of_training(self._groups(purpose))
         offset = self._require_model(purpose)._core.row_data("offset")
         return effects if offset is None else effects + offset
+
+    def _refitter(self, purpose: str) -> Refitter:
+        groups, core = self._groups(purpose), self._require_model(purpose)._core
+        solve = partial(_core.fit_absorbed, core, groups.codes, groups.code_counts)
+        return Refitter(self._fitted, core, solve)
 
     def _row_result(self, name: str, attribute: str) -> RowResult:
         self._check_numeric_y(name, attribute)

@@ -26,6 +26,7 @@ typedef struct {
     const gs_sorted_rows *rows;
     gs_working_columns *columns;
     size_t slopes, width;
+    const bool *is_dropped;
     double *lengths, *noises; /* of the stored columns */
     double *squares;          /* estimates of the working columns' squared lengths */
     /* This round's results. Each row of `changes` combines the working columns into a new one, and
@@ -116,6 +117,10 @@ static double orthogonalise(const preparation *p, size_t j, double *magnitude) {
 
 static gs_status decide_column(preparation *p, size_t j, gs_call *call) {
     gs_working_columns *c = p->columns;
+    if (p->is_dropped && p->is_dropped[j]) {
+        c->is_aliased[j] = p->needs_change = true;
+        return GS_OK;
+    }
     size_t width = p->width;
     double own_square = c->gram[j * width + j], epsilon = gs_sorted_epsilon(p->rows), magnitude;
     bool is_unchanged = c->basis[j * width + j] == 1 && gs_norm(c->basis + j * width, j) == 0;
@@ -201,12 +206,12 @@ static gs_status run_rounds(preparation *p, gs_level_solver *solver, gs_call *ca
 }
 
 gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
-                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_arena *arena,
-                             gs_call *call) {
+                             const gs_sorted_rows *rows, const bool *is_dropped,
+                             gs_level_solver *solver, gs_arena *arena, gs_call *call) {
     gs_working_columns *c = columns;
     size_t width = rows->x.width, levels = rows->crossing.levels;
     *c = (gs_working_columns){0};
-    preparation p = {model, rows, c, rows->slopes, .width = width};
+    preparation p = {model, rows, c, rows->slopes, width, .is_dropped = is_dropped};
     double **matrices[] = {&c->basis, &c->gram, &p.changes, &p.next_basis};
     double **vectors[] = {&c->within_lengths, &c->null_slopes, &p.lengths,
                           &p.noises,          &p.squares,      &p.products};

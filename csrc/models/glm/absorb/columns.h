@@ -27,10 +27,11 @@ typedef struct {
 } gs_working_columns;
 
 /* The solver must have the model's weights. The results belong to `arena`, but for the means, which
- * must be released even if this fails. */
+ * must be released even if this fails. `is_dropped` is NULL, or marks columns that count as
+ * aliased. */
 gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
-                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_arena *arena,
-                             gs_call *call);
+                             const gs_sorted_rows *rows, const bool *is_dropped,
+                             gs_level_solver *solver, gs_arena *arena, gs_call *call);
 
 /* The unit roundoff of the sorted rows' arithmetic. */
 double gs_sorted_epsilon(const gs_sorted_rows *rows);

@@ -32,7 +32,9 @@ static gs_status set_up(fitter *f, gs_call *call) {
     GS_TRY(gs_find_null_space(crossing, &f->null_space, &f->store.arena, call));
     GS_TRY(gs_level_solver_init(&f->solver, crossing, &f->null_space, call));
     GS_TRY(gs_reweigh_solver(&f->solver, &f->rows->weights, call));
-    GS_TRY(gs_prepare_columns(&f->columns, f->model, f->rows, &f->solver, &f->store.arena, call));
+    GS_TRY(gs_prepare_columns(&f->columns, f->model, f->rows,
+                              options->refit ? options->refit->is_dropped : NULL, &f->solver,
+                              &f->store.arena, call));
     GS_TRY(gs_absorbed_objective_init(&f->objective, f->model, f->rows, &f->store, call));
     GS_TRY(gs_absorbed_curvature_init(&f->curvature, &f->objective, &f->columns, &f->solver,
                                       &f->store, call));
@@ -107,6 +109,17 @@ static gs_status map_to_user(fitter *f, gs_call *call) {
                 f->columns.basis[j * width + k] / f->model->scaling[k].scale;
     for (size_t j = slopes; j < width; j++)
         f->to_user[(j + 1) * width + j] = 1;
+    return GS_OK;
+}
+
+/* The same map from whole points, and in the user's units of y. */
+static gs_status map_points(fitter *f, gs_sparse *map, gs_call *call) {
+    size_t width = f->rows->x.width, size = gs_glm_size(f->model);
+    *map = gs_sparse_alloc(&f->store.arena, f->objective.search.target.size, size, size * width);
+    GS_TRY(gs_arena_check(&f->store.arena, call));
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < width; j++)
+            gs_sparse_add(map, i, j, f->model->design.y_scale * f->to_user[i * width + j]);
     return GS_OK;
 }
 
@@ -224,17 +237,46 @@ static void report_null_vector(const fitter *f) {
         split_table(&f->rows->crossing, f->columns.null_effects, e->null_effects);
 }
 
-static gs_status fit(fitter *f, gs_call *call) {
+static gs_status find_maximum(fitter *f, gs_call *call) {
     bool searches_aux =
         gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
-    GS_TRY(set_up(f, call));
     gs_glm_search *search = &f->objective.search;
     GS_TRY(searches_aux ? gs_search_with_aux(search, call) : gs_search_coefficients(search, call));
     GS_TRY(*f->curvature.status);
     GS_TRY(gs_test_vanished_rows(&f->curvature, f->options->factors, &f->null_space, call));
     GS_TRY(report_likelihood(f, searches_aux, call));
-    GS_TRY(map_to_user(f, call));
     report_parameters(f);
+    return GS_OK;
+}
+
+static gs_status refit(fitter *f, gs_call *call) {
+    gs_glm_search *search = &f->objective.search;
+    gs_sparse to_user;
+    GS_TRY(map_points(f, &to_user, call));
+    GS_TRY(gs_hold_parameters(f->options->refit, &to_user, &(gs_sparse){0}, search, &f->store.arena,
+                              call));
+    report_null_vector(f);
+    gs_absorbed_job job = f->objective.job;
+    gs_status status = find_maximum(f, call);
+    if (status == GS_ERROR_VALUE && !isfinite(search->maximum.value)) {
+        f->estimate->deviance = INFINITY;
+        return GS_OK;
+    }
+    if (status != GS_OK || f->curvature.is_separated)
+        return status;
+    f->objective.job = job;
+    double y_scale = f->model->design.y_scale;
+    GS_TRY(gs_profile_parameters(f->options->refit, &to_user, search,
+                                 y_scale * y_scale * f->model->row_data.weight_unit, call));
+    return *f->curvature.status;
+}
+
+static gs_status fit(fitter *f, gs_call *call) {
+    GS_TRY(set_up(f, call));
+    GS_TRY(map_to_user(f, call));
+    if (f->options->refit)
+        return refit(f, call);
+    GS_TRY(find_maximum(f, call));
     GS_TRY(report_errors(f, call));
     report_rounding(f);
     report_null_vector(f);

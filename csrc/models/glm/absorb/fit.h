@@ -5,14 +5,15 @@
 
 #include "models/glm/absorb/sandwich.h"
 #include "models/glm/aliases.h"
-#include "models/glm/fit/outcome.h"
+#include "models/glm/fit/refit.h"
 
 typedef struct {
     const gs_coded *factors; /* their codes are checked as in design/levels/codes.h */
     size_t factor_count;
     double tolerance; /* as in gs_newton_options */
     size_t max_steps;
-    double known_aux; /* the parameter of a GS_AUX_ROW, or 0 to estimate it */
+    double known_aux;      /* the parameter of a GS_AUX_ROW, or 0 to estimate it */
+    const gs_refit *refit; /* NULL, or what to drop, hold or profile; no errors are then reported */
 } gs_absorbed_options;
 
 /* The caller supplies the arrays, zeroed. Unless a comment says otherwise, a field is as in

@@ -23,6 +23,7 @@ typedef struct {
     gs_glm_search search;
     gs_penalty penalty;
     bool *left_out;               /* as in gs_coordinate_options */
+    bool *is_aliased;             /* for each of the same parameters */
     gs_factorisation gram_factor; /* from gs_glm_find_aliases */
     gs_no_events no_events;
     double *workspace;   /* holds X'X, then the reference curvature, and then each other matrix */
@@ -42,19 +43,38 @@ static bool has_symmetric_lasso(const fitter *f) {
     return has_lasso(f) && gs_has_class_predictors(f->model->design.family);
 }
 
+/* A held parameter can have no part in the direction of a level with no events. */
+static gs_status find_no_events(fitter *f, gs_call *call) {
+    const gs_refit *refit = f->options->refit;
+    size_t count = refit ? gs_glm_coef_block_size(f->model) : 0;
+    for (size_t i = 0; i < count; i++)
+        f->left_out[i] |= refit->is_held[i];
+    GS_TRY(gs_find_no_events(f->model, f->workspace, f->left_out, &f->no_events, f->arena, call));
+    for (size_t i = 0; i < count; i++)
+        f->left_out[i] = refit->is_held[i] ? f->is_aliased[i] : f->left_out[i];
+    return GS_OK;
+}
+
+static double parameter_count(const fitter *f) {
+    return (double)(f->search.objective.coordinates.size + gs_no_events_count(&f->no_events));
+}
+
 /* Marks the aliased parameters, and one for each level with no events. */
 static gs_status leave_out(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
+    const bool *is_dropped = f->options->refit ? f->options->refit->is_dropped : NULL;
+    size_t block_size = gs_glm_coef_block_size(model);
     if (f->estimate->null_vector)
         memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
-    GS_TRY(gs_glm_find_aliases(model, f->workspace, NULL, gs_glm_cutpoint_count(&model->design),
-                               f->left_out, f->estimate->null_vector, &f->gram_factor, call));
-    for (size_t i = 0; i < model->design.predictors * gs_glm_coef_block_size(model); i++)
+    GS_TRY(gs_glm_find_aliases(model, f->workspace, is_dropped,
+                               gs_glm_cutpoint_count(&model->design), f->left_out,
+                               f->estimate->null_vector, &f->gram_factor, call));
+    for (size_t i = 0; i < block_size; i++)
+        f->is_aliased[i] = f->left_out[i] |= is_dropped && is_dropped[i];
+    for (size_t i = 0; i < model->design.predictors * block_size; i++)
         f->estimate->coef_status[i] =
-            f->left_out[i % gs_glm_coef_block_size(model)] ? GS_COEF_ALIASED : GS_ESTIMATED;
-    return f->options->firth
-               ? GS_OK
-               : gs_find_no_events(model, f->workspace, f->left_out, &f->no_events, f->arena, call);
+            f->is_aliased[i % block_size] ? GS_COEF_ALIASED : GS_ESTIMATED;
+    return f->options->firth ? GS_OK : find_no_events(f, call);
 }
 
 /* Forms X'X in the workspace. A penalty makes every parameter estimable, so a penalised fit leaves
@@ -66,6 +86,7 @@ static gs_status choose_parameters(fitter *f, gs_call *call) {
                        ? f->estimate->root
                        : gs_glm_workspace(&model->design, f->arena);
     f->left_out = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof(bool));
+    f->is_aliased = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof(bool));
     if (!is_penalised(f))
         f->gram_factor = gs_factorisation_alloc(f->arena, model->design.columns + 1);
     GS_TRY(gs_arena_check(f->arena, call));
@@ -181,6 +202,8 @@ static gs_status make_search(fitter *f, gs_call *call) {
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, f->workspace, s->maximum.point, call));
     GS_TRY(gs_symmetric_init(&s->reference, f->workspace, n, f->arena, call));
     const double *start = take_start(f);
+    if (start && f->options->refit)
+        return gs_try_full_estimates(f->options->refit, start, s, call);
     if (start)
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
     return f->uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
@@ -268,7 +291,7 @@ static gs_status find_root(fitter *f, gs_call *call) {
                                  gs_objective_target(objective).rank_tolerance,
                                  has_symmetric_lasso(f) ? &unused : &f->estimate->edf, call);
     }
-    f->estimate->edf = (double)(objective->coordinates.size + gs_no_events_count(&f->no_events));
+    f->estimate->edf = parameter_count(f);
     bool is_accurate =
         factor->is_precise || gs_glm_trusts_cholesky(design, factor->base.amplification);
     bool is_expected = gs_is_canonical(design->family) && !f->options->firth;
@@ -350,6 +373,18 @@ static gs_status search(fitter *f, bool searches_aux, gs_call *call) {
     }
 }
 
+static gs_status report_refit(fitter *f, gs_call *call) {
+    const gs_refit *refit = f->options->refit;
+    const gs_glm_search *s = &f->search;
+    double unit = f->model->row_data.weight_unit;
+    f->estimate->edf = parameter_count(f);
+    if (f->options->firth)
+        f->estimate->deviance = -2 * unit * s->maximum.value;
+    if (gs_no_events_count(&f->no_events))
+        return gs_profile_with_no_events(refit, s, &f->no_events, f->is_aliased, call);
+    return gs_profile_parameters(refit, &s->objective.coordinates.to_user, s, unit, call);
+}
+
 static gs_status fit_matrix_free(fitter *f, bool searches_aux, gs_call *call) {
     GS_TRY(choose_coordinates(f, call));
     f->search.options = newton_options(f);
@@ -367,6 +402,9 @@ static gs_status fit(fitter *f, gs_call *call) {
     if (f->options->is_matrix_free)
         return fit_matrix_free(f, searches_aux, call);
     GS_TRY(set_up(f, call));
+    if (f->options->refit)
+        GS_TRY(gs_hold_parameters(f->options->refit, &f->search.objective.coordinates.to_user,
+                                  &f->no_events.directions, &f->search, f->arena, call));
     gs_status status = search(f, searches_aux, call);
     bool is_impossible = status == GS_ERROR_VALUE && !isfinite(f->search.maximum.value);
     if (is_impossible && f->options->may_be_impossible) {
@@ -376,7 +414,7 @@ static gs_status fit(fitter *f, gs_call *call) {
     GS_TRY(status);
     GS_TRY(report_likelihood(f, searches_aux, call));
     report_parameters(f);
-    return report_errors(f, call);
+    return f->options->refit ? report_refit(f, call) : report_errors(f, call);
 }
 
 gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,

@@ -5,6 +5,7 @@
 #include "models/glm/aliases.h"
 #include "models/glm/fit/outcome.h"
 #include "models/glm/fit/penalty.h"
+#include "models/glm/fit/refit.h"
 #include "models/glm/fit/sandwich.h"
 
 /* The caller must check that the options are compatible with each other and with the family. */
@@ -22,6 +23,9 @@ typedef struct {
     /* If true, a start at which some row's mean is impossible is not an error. The deviance is then
      * reported as infinite, and nothing else is reported. */
     bool may_be_impossible;
+    /* NULL, or with no penalty, what to drop, hold or profile. `start` is then the full model's
+     * estimates. No errors are reported, and the deviance includes any Firth's term. */
+    const gs_refit *refit;
 } gs_fit_options;
 
 /* The caller supplies the arrays, zeroed and sized for the p user parameters. The entries of an

@@ -1,6 +1,8 @@
 /* Presents the passes to the optimiser as a gs_target. */
 #include "models/glm/fit/objective.h"
 
+#include <string.h>
+
 #include "linalg/host/dense.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/start.h"
@@ -24,23 +26,45 @@ const double *gs_objective_standardize(gs_objective *objective, const double *po
     return objective->standardized;
 }
 
+/* `standardized` and `totals` have room for `count` points, which share one query. */
+static gs_status evaluate_in(gs_objective *self, size_t count, const double *points,
+                             double *standardized, double *totals, double *values,
+                             double *gradients, gs_call *call) {
+    const gs_glm_design *design = &self->model.design;
+    size_t n = self->coordinates.size, size = gs_glm_standardized_size(design);
+    for (size_t i = 0; i < count; i++)
+        memmove(standardized + i * size, gs_objective_standardize(self, points + i * n),
+                size * sizeof *standardized);
+    gs_query query = {.kind = GS_TOTALS,
+                      .count = count,
+                      .standardized = standardized,
+                      .uses_subsample = self->uses_subsample};
+    if (!self->has_cached_totals || count > 1)
+        GS_TRY(gs_glm_ask(&self->model, &query, totals, call));
+    self->has_cached_totals = false;
+    for (size_t i = 0; i < count; i++, totals += gs_glm_total_count(design)) {
+        values[i] = totals[GS_VALUE_TOTAL];
+        gs_sparse_apply_transposed(&self->coordinates.to_standardized, totals + GS_CONSTANT_TOTAL,
+                                   gradients + i * n);
+    }
+    return GS_OK;
+}
+
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     gs_objective *self = context;
-    size_t n = self->coordinates.size;
-    for (size_t i = 0; i < count; i++) {
-        gs_query query = {.kind = GS_TOTALS,
-                          .count = 1,
-                          .standardized = gs_objective_standardize(self, points + i * n),
-                          .uses_subsample = self->uses_subsample};
-        if (!self->has_cached_totals)
-            GS_TRY(gs_glm_ask(&self->model, &query, self->totals, call));
-        self->has_cached_totals = false;
-        values[i] = self->totals[GS_VALUE_TOTAL];
-        gs_sparse_apply_transposed(&self->coordinates.to_standardized,
-                                   self->totals + GS_CONSTANT_TOTAL, gradients + i * n);
-    }
-    return GS_OK;
+    if (count == 1)
+        return evaluate_in(self, 1, points, self->standardized, self->totals, values, gradients,
+                           call);
+    gs_arena arena = {0};
+    const gs_glm_design *design = &self->model.design;
+    double *standardized = gs_arena_doubles(&arena, count * gs_glm_standardized_size(design));
+    double *totals = gs_arena_doubles(&arena, count * gs_glm_total_count(design));
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = evaluate_in(self, count, points, standardized, totals, values, gradients, call);
+    gs_arena_free(&arena);
+    return status;
 }
 
 gs_information_matrix gs_objective_information(gs_objective *objective, gs_information_kind kind,

@@ -16,7 +16,7 @@ typedef struct {
     /* NULL, or from gs_glm_workspace. A curvature that is asked for here takes no other memory. */
     double *workspace;
     bool uses_subsample;           /* evaluate on the subsample, and not on all the rows */
-    double *standardized, *totals; /* for the latest point */
+    double *standardized, *totals; /* for the latest point that was evaluated alone */
     /* The next point to be evaluated will be the latest point again, so `totals` can be reused
      * without a pass. */
     bool has_cached_totals;

@@ -18,15 +18,31 @@ gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
     return outcomes[outcome];
 }
 
+static gs_status maximise(gs_glm_search *s, const gs_newton_options *options, gs_call *call) {
+    if (s->own_factor)
+        return gs_maximise_constrained(&s->target, options, s->own_factor, &s->constraints,
+                                       &s->maximum, call);
+    if (!s->constraints.map.outputs)
+        return gs_maximise_dense(&s->target, options, &s->reference, &s->factor, &s->maximum, call);
+    gs_arena arena = {0};
+    s->factor.target = &s->target;
+    s->factor.reference = &s->reference;
+    s->factor.arena = &arena;
+    gs_status status = gs_maximise_constrained(&s->target, options, &s->factor.base,
+                                               &s->constraints, &s->maximum, call);
+    s->factor.damped = NULL;
+    s->factor.arena = NULL;
+    gs_arena_free(&arena);
+    return status;
+}
+
 static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_call *call) {
     gs_newton_options options = s->options;
     options.tolerance = tolerance;
     options.max_steps = gs_min(max_steps, options.max_steps);
     if (s->prepare_run)
         GS_TRY(s->prepare_run(s->own_factor, call));
-    GS_TRY(s->own_factor ? gs_maximise(&s->target, &options, s->own_factor, &s->maximum, call)
-                         : gs_maximise_dense(&s->target, &options, &s->reference, &s->factor,
-                                             &s->maximum, call));
+    GS_TRY(maximise(s, &options, call));
     s->outcome = gs_fit_outcome_of(s->maximum.convergence);
     return GS_OK;
 }

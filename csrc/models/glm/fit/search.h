@@ -4,6 +4,7 @@
 #ifndef GS_MODELS_GLM_FIT_SEARCH_H
 #define GS_MODELS_GLM_FIT_SEARCH_H
 
+#include "infer/optimize/constraints.h"
 #include "infer/optimize/dense_factor.h"
 #include "models/glm/fit/objective.h"
 #include "models/glm/fit/outcome.h"
@@ -22,6 +23,7 @@ typedef struct {
     /* NULL, or for a target other than `objective`, its gs_aux_sums at the maximum's point. The
      * context is the target's `model`. */
     gs_aux_sums *own_aux_sums;
+    gs_constraints constraints; /* there are none if the map has no outputs */
     gs_aux_estimate aux;
     gs_fit_outcome outcome;
 } gs_glm_search;
