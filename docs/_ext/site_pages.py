@@ -56,6 +56,7 @@ NAVIGATION = {
         "internals/glm-pass",
         "internals/terms",
         "internals/many-parameters",
+        "internals/path-method",
         "internals/absorbed-method",
         "internals/mixed-method",
         "internals/sparse-cholesky",

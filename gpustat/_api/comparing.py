@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpustat._api import comparison_columns
-from gpustat._api.comparison_columns import Column, Posterior
+from gpustat._api.comparison_columns import CUTPOINTS, Column, Posterior
 from gpustat._base.names import quote, repeated
 from gpustat._glm.base_fit import BaseFit
 from gpustat._glm.model import GLM
@@ -104,7 +104,7 @@ def _choose_rows(
 ) -> tuple[list[str], list[str]]:
     """Name the coefficients and the variance components to show."""
     coefficients = _union((column.parameters for column in columns), terms)
-    coefficients.sort(key=lambda name: name != "Intercept")
+    coefficients.sort(key=lambda name: (name != "Intercept", terms.get(name) == CUTPOINTS))
     components = _union((column.components for column in columns), {})
     components.sort(key=lambda name: name in ("sigma", "shape", "dispersion"))
     dropped = set(() if drop is None else _matching(drop, coefficients + components, terms, "drop"))

@@ -24,6 +24,7 @@ from gpustat._glmm.posterior import GLMMPosterior
 from gpustat._glmm.structured.spline import Spline
 
 FIELDS = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
+CUTPOINTS = "cutpoints"  # the term that they are counted in
 
 _LINEAR = Family("gaussian", "identity")
 
@@ -56,6 +57,11 @@ def _describe(predictor: Predictor, is_exponentiated: bool) -> dict[str, str | f
     if ratio := ratios.read(is_exponentiated, family):
         facts["Estimates"] = f"{ratio}s"
     return facts
+
+
+def _terms(predictor: Predictor) -> dict[str, str]:
+    cutpoints = predictor.names[len(predictor.names) - predictor.family.cuts :]
+    return predictor.terms_by_name() | dict.fromkeys(cutpoints, CUTPOINTS)
 
 
 def _short_method(text: str) -> str:
@@ -103,7 +109,7 @@ def _of_glm(fit: GLMFit, level: float, is_exponentiated: bool) -> Column:
         components = _frame(["dispersion"], estimate=[fit.scale])
     counts = fit._effects.level_counts() if isinstance(fit, AbsorbedFit) else {}
     groups = {f"Absorbed levels of {name}": count for name, count in counts.items()}
-    estimates, terms = _estimates(fit, level, is_exponentiated), fit._predictor.terms_by_name()
+    estimates, terms = _estimates(fit, level, is_exponentiated), _terms(fit._predictor)
     return Column(estimates, components, groups, facts, terms, fitted.result.warnings)
 
 
@@ -115,7 +121,7 @@ def _of_mixed(fit: GLMMFit, level: float, is_exponentiated: bool) -> Column:
         _frame(intervals.index.tolist(), **{str(key): each for key, each in intervals.items()}),
         _level_counts(fitted.random),
         _fit_facts(fit, is_exponentiated) | {"Method": method, "Errors": fit.cov_type},
-        fit._predictor.terms_by_name(),
+        _terms(fit._predictor),
         [*fitted.result.warnings, *["the fit is singular"] * fit.is_singular],
     )
 
@@ -146,7 +152,7 @@ def _of_posterior(posterior: BasePosterior, level: float, is_exponentiated: bool
         _moments(posterior._draws_of(others), others, level),
         _level_counts(posterior._groups) if isinstance(posterior, GLMMPosterior) else {},
         facts,
-        predictor.terms_by_name(),
+        _terms(predictor),
     )
 
 
@@ -164,7 +170,7 @@ def read(name: str, result: object, level: float, is_exponentiated: bool) -> Col
         kind = type(result).__name__
         attributes = [each for each in ("best", "fit_") if each in dir(result)]
         advice = f"pass its {attributes[0]}" if attributes else "pass what fit() or sample() gives"
-        raise TypeError(f"the model {name!r} is a {kind}, not a fit or a posterior; {advice}")
+        raise TypeError(f"the model {name!r} is no fit or posterior ({kind}); {advice}")
     family = _LINEAR if isinstance(result, CARPosterior) else result._predictor.family
     try:
         ratios.read(is_exponentiated, family)

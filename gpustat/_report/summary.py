@@ -195,3 +195,4 @@ class Summary:
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
+    _repr_latex_ = as_latex

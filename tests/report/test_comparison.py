@@ -109,7 +109,8 @@ def test_matrices_classes_and_car_models():
     car = gs.CAR(rng.normal(size=60), gs.car.rw1(60), X=X, device="cpu").sample(20, progress=False)
     fits = [gs.GLM(X, y, family, device="cpu").fit() for family in ("ordinal", "multinomial")]
     comparison = gs.compare([*fits, car])
-    assert comparison.table.index.tolist() == [*fits[0].names, *fits[1].names]
+    assert comparison.table.index.tolist() == ["x1", *fits[1].names, "0|1", "1|2"]
+    assert gs.compare(fits[0], drop="cutpoints").table.index.tolist() == ["x1"]
     assert comparison.table.loc["x1", ("(3)", "estimate")] == pytest.approx(car.coef.mean())
     assert comparison.variance_components.index.tolist() == ["tau_noise", "tau_1"]
 
@@ -205,7 +206,7 @@ def test_a_long_factor_is_shortened_and_its_levels_stay_together():
     [
         ({"models": {}}, "nothing to compare"),
         ({"models": "fit"}, "a dict or a list of fits, not str"),
-        ({"models": {"a": 1}}, "the model 'a' is a int, not a fit"),
+        ({"models": {"a": 1}}, "the model 'a' is no fit or posterior"),
         ({"models": {1: None, "1": None}}, "more than one model is named '1'"),
         ({"keep": "day"}, "keep has 'day', which matches none"),
         ({"drop": 3}, "drop must be a name or a list"),
