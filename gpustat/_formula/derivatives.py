@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
@@ -90,4 +91,9 @@ def differentiate(
                 raise
     with np.errstate(all="ignore"):
         slopes = _from_secants(heights, points, x, centre)
+    if len(variable.columns) == 1 and np.ptp(centre) and not slopes.any():
+        return None  # such as floor(x)
+    if (is_invalid := ~np.isfinite(slopes).all(axis=0)).any():
+        text = f"{variable.text} has no finite derivative at {name} = {x[is_invalid][0]:g}"
+        warn(f"{text}, so its average slope is NaN; compare marginal_means instead", DataWarning)
     return replace(values, columns=[pd.Series(column, copy=False) for column in slopes])

@@ -244,6 +244,11 @@ class GLMM:
         **options
             They are not used.
 
+        Returns
+        -------
+        NoReturn
+            It always raises.
+
         Examples
         --------
         >>> data = pd.DataFrame({"firm": list("aabbcc"), "y": [1, 2, 4, 6, 9, 8]})

@@ -444,6 +444,28 @@ def _predictions():
     yield "row_products", tuple(values.T), 3, terms, np.ones((9, 2)), 2, cpu, True, False
     yield "row_products", array, 3, (), np.ones((3, 2)), 2, device, False, True
     yield "quadratic_forms", 3, terms, np.eye(6)
+    rows, groups = (tuple(values.T), terms), np.array([0, 1, 0], "i4")
+    for name, classes, predictors in ("poisson", 0, 1), ("ordinal", 3, 1), ("multinomial", 3, 2):
+        family = next(k for k, traits in enumerate(_core.families()) if traits.name == name)
+        cases = 2, np.zeros((2, predictors, 3)), np.arange(8) % 2, np.zeros((2, 8))
+        change = rows, np.zeros((9, predictors, 8))
+        yield (
+            "sum_averages",
+            family,
+            classes,
+            True,
+            3,
+            *cases,
+            *change,
+            rows,
+            np.ones(3),
+            groups,
+            2,
+            True,
+        )
+    core = gs.GLM(values, [1, 2, 4], device=device)._core
+    yield "stored_column_sums", core, np.ones((2, 3))
+    yield "solve_levels", ((2, None, groups, None),) * 2, np.ones(3), np.ones((2, 4))
 
 
 def _sampler():

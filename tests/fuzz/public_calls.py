@@ -19,7 +19,7 @@ RESULTS += [gs.GLMPath]
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
 # These only hand a model or a finished result to another library.
 _EXPORTS = ("plot", "plot_map", "plot_random_effects", "to_arviz", "to_jax", "to_pytensor")
-_EXPORTS += ("plot_lift", "plot_calibration")
+_EXPORTS += ("plot_lift", "plot_calibration", "plot_effect")
 
 
 def entry_points():
@@ -79,6 +79,14 @@ def _mixed_model():
             for result in ("GLMMFit", "GLMMPosterior")
             for method in ("evaluate", "lift_table")
         },
+        **{
+            f"{result}.{method}": [
+                {"variables": "u", "by": "g"},
+                {"variables": ["u"], "new": data, "weights": "h", "random_effects": False},
+            ]
+            for result in ("GLMMFit", "GLMMPosterior")
+            for method in ("marginal_effects", "marginal_means")
+        },
         "GLMMFit.simulate": [{"new": new}],
         "GLMMFit.wald_test": [{"hypothesis": "u = 1"}],
         "GLMM.sample": [
@@ -136,6 +144,11 @@ def _models():
             f"{result}.{method}": [{"y": y[:3], "offset": 0.0, "freq_weights": y[:3]}]
             for result in ("GLMFit", "Posterior")
             for method in ("evaluate", "lift_table")
+        },
+        **{
+            f"{result}.{method}": [{"variables": "x1", "by": y[:3], "weights": 1, "offset": 0.0}]
+            for result in ("GLMFit", "Posterior")
+            for method in ("marginal_effects", "marginal_means")
         },
         "GLMFit.predict": [{"offset": 0.0, "interval": 0.9}],
         "Posterior.predict": [{"offset": 0.0, "which": "response"}],

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._formula.changes import OFFSET, Change, DesignRows, Entries
 from gpustat._formula.syntax import Factor
 from gpustat._formula.values import Values
@@ -132,10 +133,14 @@ class Slope:
 
     def jobs(self, source: Source) -> Iterator[Job]:
         """Yield one job of one case."""
-        changes = [rows.slope(self._derivatives(rows)) for rows in source.design_rows]
-        yield _with_changes(
-            Job(True, 1, Entries.joined([]), np.empty(0, np.int64)), source, changes
-        )
+        slopes = [self._derivatives(rows) for rows in source.design_rows]
+        entries = Entries.joined([])
+        if not any(slopes):
+            text = f"the model moves only in steps with {self.target.name!r}, so its slope is NaN"
+            warn(f"{text}; compare marginal_means instead", DataWarning)
+            entries = Entries.of(0, 0, 0, np.nan)
+        changes = [rows.slope(each) for rows, each in zip(source.design_rows, slopes, strict=True)]
+        yield _with_changes(Job(True, 1, entries, np.empty(0, np.int64)), source, changes)
 
 
 def _evaluated(variable: Variable, frame: pd.DataFrame) -> Values:

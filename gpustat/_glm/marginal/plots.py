@@ -125,13 +125,13 @@ def plot(source: Source, variables: object) -> Figure:
         )
     table = request.tabulate(source)[["estimate", "lower", "upper"]].to_numpy().T
     table = table.reshape(3, len(values), colours, len(classes))
-    columns = min(len(classes), _COLUMNS)
+    columns = 2 if len(classes) == 4 else min(len(classes), _COLUMNS)
     rows = -(-len(classes) // columns)
     figure = figures.new(*((7.0, 4.5) if columns == 1 else (11.0, 3.6 * rows)))
     for k, label in enumerate(classes):
         axes = figure.add_subplot(rows, columns, k + 1)
         handles = _draw_panel(axes, chosen[0][0], values, table[..., k])
-        axes.set_title(figures.escaped_label(label) if family.has_classes else "")
+        axes.set_title(figures.escaped_label(f"Class {label}") if family.has_classes else "")
         is_probability = family.has_classes or family.takes_trials
         what = f"Average {'probability' if is_probability else 'prediction'}"
         axes.set_ylabel(

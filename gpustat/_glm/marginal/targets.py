@@ -70,11 +70,11 @@ def _from_x(source: Source, name: str) -> pd.Series[Any]:
         labels = pd.Index(levels, tupleize_cols=False)
         return pd.Series(pd.Categorical.from_codes(row_codes, labels))
     values = source.combine_columns({text: 1.0})
-    kind = variable.kinds[name].name if variable and variable.kinds else "number"
+    kind = variable.kinds[name].name if variable and variable.kinds else None
     values = np.where(np.isfinite(values), values, 0)
     if kind == "boolean" or name in source.predictor.boolean_columns:
         return pd.Series(values > 0.5)
-    if (values == values.round()).all() and kind == "integer":
+    if kind != "number" and (values == values.round()).all() and np.abs(values).max() < 2**53:
         return pd.Series(values.astype(np.int64))
     if source.options.new is None and (spread := np.ptp(values)):
         digits = _STORED_DIGITS[source.model.dtype.itemsize]
