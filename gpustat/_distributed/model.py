@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._base.extras import import_optional
 from gpustat._core import Device
 from gpustat._device import selection
 from gpustat._distributed import (
     cluster,
     copies,
+    inputs,
     learning,
     partitions,
     pickles,
@@ -37,9 +37,8 @@ from gpustat._distributed.readers import FormulaReader, Reader, reader_of_x
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._distributed.types import Client, DaskArray, DaskCollection, DaskFrame
-from gpustat._glm import estimation, fingerprint, precision, storage, tables, used_columns
+from gpustat._glm import estimation, fingerprint, storage, tables, used_columns
 from gpustat._glm.base import Model
-from gpustat._glm.classes import read_classes
 from gpustat._glm.data import (
     check_row_arguments,
     collect_row_arguments,
@@ -64,53 +63,6 @@ if TYPE_CHECKING:
 
 # Takes the joined core's message and the size of one answer, and returns the shards' answers.
 _Send = Callable[[FloatArray, int], Iterable[FloatArray]]
-
-
-def _reader_options(
-    dtype: DTypeLike | None,
-    device: str | Device | None,
-    memory_limit: float | None,
-    classes: Iterable[Hashable] | None,
-) -> dict[str, Any]:
-    """Check the arguments that both kinds of reader take. Only a worker can look the device up."""
-    if not isinstance(device, str | Device | None):
-        raise TypeError(f"device must be a string such as 'gpu' or a Device, not {device!r}")
-    return {
-        "dtype": precision.read(dtype),
-        "device": device.spec if isinstance(device, Device) else device,
-        "memory_limit": storage.read_memory_limit(memory_limit),
-        "classes": read_classes(classes),
-    }
-
-
-def _require_collection(value: object, name: str, expected: str, is_suitable: bool = True) -> None:
-    import_optional("distributed", "dask")
-    if not (partitions.is_collection(value) and is_suitable):
-        raise TypeError(
-            f"{name} must be a Dask {expected}, not a {type(value).__name__}; gpustat.GLM takes "
-            "data that one machine holds"
-        )
-
-
-def _refuse_outside_rows(plan: tables.Plan, columns: Collection[str]) -> None:
-    """Refuse a formula that reads a value for each row from anywhere but the table's columns."""
-    context = plan.outcome.context | plan.design.context
-    outside = [name for name in plan.formula_columns if name not in columns]
-    outside += [name for name, value in context.items() if partitions.is_collection(value)]
-    if outside:
-        raise ValueError(f"the formula reads {outside[0]!r}, which must be a column of data")
-
-
-def _select_columns(
-    frame: DaskFrame, names: Collection[str], row_values: Mapping[str, object]
-) -> DaskFrame:
-    """Select the named columns of a frame.
-
-    If any of `row_values` is a Dask collection, the graph is not simplified, so that it still
-    shares its tasks with that collection.
-    """
-    table = frame[[label for label in frame.columns if str(label) in names]]
-    return table if any(map(partitions.is_collection, row_values.values())) else table.simplify()
 
 
 class GLM(Model[DaskArray]):
@@ -189,7 +141,7 @@ class GLM(Model[DaskArray]):
         device: str | Device | None = None,
         memory_limit: float | None = None,
     ) -> None:
-        _require_collection(X, "X", "array or frame")
+        inputs.require_collection(X, "X", "array or frame")
         model_family = find_family(family, link, power)
         row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         refuse_column_names(row_values)
@@ -200,7 +152,7 @@ class GLM(Model[DaskArray]):
             model_family,
             arguments.flag(intercept, "intercept") and not model_family.has_cutpoints,
             missing,
-            _reader_options(dtype, device, memory_limit, classes),
+            inputs.reader_options(dtype, device, memory_limit, classes),
         )
         self._set_up(client, reader, X, {"y": y, **row_values}, None)
 
@@ -259,7 +211,7 @@ class GLM(Model[DaskArray]):
         {'Intercept': 0.7, 'dose': 0.45}
         """
         is_frame = libraries.is_instance(data, "dask_dataframe", "DataFrame")
-        _require_collection(data, "data", "frame", is_frame)
+        inputs.require_collection(data, "data", "frame", is_frame)
         model_family = find_family(family, link, power)
         row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         check_row_arguments(model_family, row_values)
@@ -267,13 +219,15 @@ class GLM(Model[DaskArray]):
         columns = frames.columns(partitions.without_rows(data, "data"), "data")
         scope = arguments.callers_scope()
         plan = tables.Plan.parse(formula, dict(columns), scope, model_family, row_values, missing)
-        _refuse_outside_rows(plan, columns)
-        reader = FormulaReader(plan=plan, **_reader_options(dtype, device, memory_limit, classes))
+        inputs.refuse_outside_rows(plan, columns)
+        reader = FormulaReader(
+            plan=plan, **inputs.reader_options(dtype, device, memory_limit, classes)
+        )
         for name in plan.row_columns:  # the workers find these in the table
             del row_values[name]
         table = data
         if not any(map(partitions.is_collection, row_values.values())):
-            table = _select_columns(data, plan.used_columns, row_values)
+            table = inputs.select_columns(data, plan.used_columns, row_values)
         model = cls.__new__(cls)
         model._set_up(client, reader, table, row_values, data)
         return model
@@ -526,7 +480,7 @@ class GLM(Model[DaskArray]):
         """Keep the used columns as Dask collections, which the unpickled model packs afresh."""
         table = self._table
         if self._full_frame is not None:
-            table = _select_columns(self._full_frame, self._used_columns, self._row_values)
+            table = inputs.select_columns(self._full_frame, self._used_columns, self._row_values)
         values = {"table": table, **self._row_values}
         values = pickles.without_source_data(self.client, values, self.nobs)
         return {

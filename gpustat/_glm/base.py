@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _core
 from gpustat._base import names
 from gpustat._glm import (
-    autodiff,
     clusters,
     estimation,
     precision,
@@ -22,7 +20,7 @@ from gpustat._glm import (
     runs,
     sampling,
 )
-from gpustat._glm.autodiff.likelihood import Likelihood, LogLikelihood
+from gpustat._glm.base_likelihood import LikelihoodMethods
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
@@ -35,18 +33,16 @@ from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.robust import Clusters
-from gpustat._glm.rows import Rows
 from gpustat._glm.types import FloatArray, RowValues, TableLike
-from gpustat._input import arguments, arrays
+from gpustat._input import arguments
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
-    from gpustat._glm.absorbed.groups import Groups
 
 _RowArray = TypeVar("_RowArray")  # holds a result for each row: a NumPy array or a Dask array
 
 
-class Model(FitsPaths, ABC, Generic[_RowArray]):
+class Model(FitsPaths, LikelihoodMethods[_RowArray]):
     """The base of ``gpustat.GLM`` and ``gpustat.distributed.GLM``."""
 
     _posterior_type: type[Posterior] = Posterior
@@ -54,7 +50,6 @@ class Model(FitsPaths, ABC, Generic[_RowArray]):
     # The columns of a formula's table that the model has read. A pickle holds only these.
     _used_columns: frozenset[str] = frozenset()
     _is_pruned = False  # the model came from a pickle, so the table's other columns are gone
-    _absorbed: Groups | None = None  # the factors after a formula's bar, if it has one
 
     def _set_attributes(self, predictor: Predictor, row_count: int, dtype: np.dtype[Any]) -> None:
         if duplicates := names.repeated(predictor.coef_names) or names.repeated(predictor.names):
@@ -70,11 +65,6 @@ class Model(FitsPaths, ABC, Generic[_RowArray]):
 
     @property
     @abstractmethod
-    def _core(self) -> GLMCore:
-        """The packed rows."""
-
-    @property
-    @abstractmethod
     def _single_core(self) -> GLMCore | None:
         """The copy in single precision that `PackedModel` describes, if there is one."""
 
@@ -86,16 +76,6 @@ class Model(FitsPaths, ABC, Generic[_RowArray]):
     @abstractmethod
     def _repack_as_version_1(self, dtype: np.dtype[Any]) -> tuple[GLMCore, Fingerprint]:
         """Pack the rows again in `dtype`, standardised as a checkpoint of version 1 expects."""
-
-    @abstractmethod
-    def _value_and_grad(
-        self, params: NDArray[Any], offset: RowValues | None
-    ) -> tuple[float | FloatArray, FloatArray]:
-        """Compute `value_and_grad` for `params` that are already an array in `names` order."""
-
-    @abstractmethod
-    def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> _RowArray:
-        """Compute one of the core's results for each row, such as "likelihood"."""
 
     @abstractmethod
     def _fingerprint(self) -> Fingerprint:
@@ -121,10 +101,6 @@ class Model(FitsPaths, ABC, Generic[_RowArray]):
 
     def _cluster_meat(self, numbers: Any, params: FloatArray) -> FloatArray | None:
         """Compute `PackedModel.cluster_meat`."""
-        return None
-
-    def _local_rows(self) -> Rows | None:
-        """Return the record of the kept rows, or None if the rows are not in this process."""
         return None
 
     def _parts(self, argument: str, values: object) -> Parts:
@@ -155,207 +131,6 @@ class Model(FitsPaths, ABC, Generic[_RowArray]):
         family = self._predictor.family
         with self._null_model(result.has_intercept and not family.has_cutpoints) as core:
             return estimation.null_deviance(core, estimation.null_model_shape(family, result))
-
-    def _refuse_absorbed(self, method: str) -> None:
-        if self._absorbed:
-            raise ValueError(
-                f"{method} is not available with absorbed effects, which are not among the "
-                "parameters; put the factors among the terms, as in C(firm)"
-            )
-
-    def _require_likelihood(self, purpose: str) -> None:
-        if self._predictor.family.is_quasi:
-            raise ValueError(
-                f"the {self.family} family has only a quasi-likelihood, so it has no {purpose}"
-            )
-
-    def value_and_grad(
-        self, params: ArrayLike, *, offset: RowValues | None = None
-    ) -> tuple[float | FloatArray, FloatArray]:
-        """Compute the log-likelihood and its gradient in one pass over X.
-
-        For the Tweedie family, the value is the quasi-likelihood: minus half the deviance.
-
-        Parameters
-        ----------
-        params : array_like
-            A parameter vector in the order of `names`, or a matrix with one such vector in each
-            row. The vectors share the pass. A pandas object labelled with `names` may be in any
-            order.
-        offset : array_like or str, optional
-            Replaces the model's offset for this call. The exposure still applies. For a model from
-            a formula, it may be the name of a column.
-
-        Returns
-        -------
-        value : float or ndarray
-            The log-likelihood, for each vector if there are several.
-        gradient : ndarray
-            Its derivatives with respect to the parameters, in the shape of `params`.
-
-        Examples
-        --------
-        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
-        >>> value, gradient = model.value_and_grad([1.0, 0.0])
-        >>> round(float(value), 2), gradient.round(2).tolist()
-        (-10.46, [7.13, 19.69])
-        """
-        self._refuse_absorbed("value_and_grad")
-        return self._value_and_grad(arrays.parameters(params, self.names), offset)
-
-    def log_likelihood(
-        self, params: ArrayLike, *, offset: RowValues | None = None
-    ) -> float | FloatArray:
-        """Compute the log-likelihood, including its constant terms.
-
-        The Tweedie family has only a quasi-likelihood, so it raises ValueError.
-
-        Parameters
-        ----------
-        params : array_like
-            A parameter vector, or a matrix of them, as for `value_and_grad`.
-        offset : array_like or str, optional
-            Replaces the model's offset for this call.
-
-        Returns
-        -------
-        float or ndarray
-            The log-likelihood, for each vector if there are several.
-
-        Examples
-        --------
-        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
-        >>> model.log_likelihood([[1.0, 0.0], [0.8, 0.4]]).round(2).tolist()
-        [-10.46, -6.68]
-        """
-        self._refuse_absorbed("log_likelihood")
-        self._require_likelihood("log_likelihood")
-        return self.value_and_grad(params, offset=offset)[0]
-
-    def pointwise(self, params: ArrayLike, *, offset: RowValues | None = None) -> _RowArray:
-        """Compute each row's term of the log-likelihood.
-
-        Parameters
-        ----------
-        params : array_like
-            A parameter vector, or a matrix of them, as for `value_and_grad`.
-        offset : array_like or str, optional
-            Replaces the model's offset for this call.
-
-        Returns
-        -------
-        ndarray or dask.array.Array
-            Of shape (rows,), or (vectors, rows) if there are several vectors.
-
-        Examples
-        --------
-        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
-        >>> model.pointwise([0.8, 0.4]).round(2).tolist()
-        [-1.32, -1.51, -1.93, -1.91]
-        """
-        self._refuse_absorbed("pointwise")
-        self._require_likelihood("pointwise log-likelihood")
-        return self._row_result("likelihood", arrays.parameters(params, self.names), offset)
-
-    def row_score(self, params: ArrayLike, *, offset: RowValues | None = None) -> _RowArray:
-        """Compute the log-likelihood's derivative with respect to each row's linear predictor.
-
-        This is also the gradient with respect to the offset. You can therefore add terms of your
-        own to the model through `offset`, and get their gradients by the chain rule.
-
-        Parameters
-        ----------
-        params : array_like
-            A parameter vector, or a matrix of them, as for `value_and_grad`.
-        offset : array_like or str, optional
-            Replaces the model's offset for this call.
-
-        Returns
-        -------
-        ndarray or dask.array.Array
-            Of shape (rows,), or (vectors, rows) if there are several vectors. A multinomial model
-            adds a last axis, with an entry for each class after the first.
-
-        Examples
-        --------
-        For a Poisson model with the log link, the score is y minus its mean.
-
-        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
-        >>> model.row_score([0.0, 0.0]).round(2).tolist()
-        [1.0, 2.0, 5.0, 6.0]
-        """
-        self._refuse_absorbed("row_score")
-        return self._row_result("scores", arrays.parameters(params, self.names), offset)
-
-    def hessian(self, params: ArrayLike) -> FloatArray:
-        """Compute the log-likelihood's second derivatives.
-
-        Parameters
-        ----------
-        params : array_like
-            A parameter vector in the order of `names`.
-
-        Returns
-        -------
-        ndarray
-            A symmetric matrix, with a row and a column for each parameter.
-
-        Examples
-        --------
-        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
-        >>> model.hessian([0.0, 0.0]).round(2).tolist()
-        [[-4.0, -6.0], [-6.0, -14.0]]
-        """
-        self._refuse_absorbed("hessian")
-        return self._core.hessian(arrays.parameters(params, self.names))
-
-    def _likelihood_for(self, method: str) -> Likelihood:
-        self._refuse_absorbed(method)
-        self._require_likelihood(f"log-likelihood for {method}")
-        return Likelihood(self, self._local_rows())
-
-    def to_jax(self) -> LogLikelihood:
-        """Make `log_likelihood` a function of JAX's arrays, as for a NumPyro model.
-
-        It works under ``jax.jit``, ``jax.grad`` and ``jax.vmap``, and a batch shares the passes
-        over X. It needs the ``jax`` extra. Enable JAX's float64 for more than a few thousand rows.
-
-        Returns
-        -------
-        callable
-            ``f(params, offset=None)``, which has first derivatives by both arguments. `params` is
-            in the order of `names`. `offset` has a number for each row, and replaces the model's.
-            Impossible values, such as a negative sigma or a NaN, give -inf and a gradient of 0.
-
-        Examples
-        --------
-        >>> import jax
-        >>> f = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").to_jax()
-        >>> [round(x, 2) for x in jax.grad(f)(np.array([1.0, 0.0])).tolist()]
-        [7.13, 19.69]
-        """
-        likelihood = self._likelihood_for("to_jax")
-        return LogLikelihood(likelihood, autodiff.in_jax(likelihood))
-
-    def to_pytensor(self) -> LogLikelihood:
-        """Make `log_likelihood` a function of PyTensor's variables, as for a PyMC model.
-
-        It needs the ``pytensor`` extra. On a GPU, give ``pm.sample`` either ``cores=1`` or
-        ``mp_ctx="spawn"``, as a forked process cannot use OpenCL.
-
-        Returns
-        -------
-        callable
-            ``f(params, offset=None)``, as for `to_jax`. Pass its result to ``pm.Potential``.
-
-        Examples
-        --------
-        >>> f = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").to_pytensor()
-        >>> round(float(f([1.0, 0.0]).eval(mode="FAST_COMPILE")), 2)
-        -10.46
-        """
-        likelihood = self._likelihood_for("to_pytensor")
-        return LogLikelihood(likelihood, autodiff.in_pytensor(likelihood))
 
     def fit(
         self,
