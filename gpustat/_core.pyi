@@ -273,14 +273,13 @@ class RefitRequest(TypedDict):  # see gs_refit in csrc/models/glm/fit/refit.h
     rise: float
 
 @type_check_only
-class PenaltyPath(TypedDict):  # see gs_path in csrc/models/glm/path/path.h
+class PenaltyPath(TypedDict):  # see gs_path in csrc/models/glm/path/request.h
     penalties: NDArray[np.float64]
     params: NDArray[np.float64]  # a parameter vector for each penalty
     deviance: NDArray[np.float64]
     is_converged: NDArray[np.bool_]  # a row for all the data, and then one for each fold
     held_out_deviance: NDArray[np.float64]  # folds by penalties
     fold_weights: NDArray[np.float64]  # each fold's sum of weights times trials
-    total_weight: float
     passes: int
 
 @type_check_only

@@ -128,8 +128,7 @@ static PyObject *follow(const gs_py_state *state, const path_request *request) {
     gs_status status =
         gs_glm_fit_path(request->model, &request->options, &path, gs_py_begin(&call));
     result = gs_py_result(&call, status, state, result);
-    if (result && !(gs_py_put(result, "total_weight", PyFloat_FromDouble(path.total_weight)) &&
-                    gs_py_put(result, "passes", PyLong_FromSize_t(path.passes))))
+    if (result && !gs_py_put(result, "passes", PyLong_FromSize_t(path.passes)))
         Py_CLEAR(result);
     return result;
 }

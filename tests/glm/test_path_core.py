@@ -180,7 +180,28 @@ def test_unpenalised_levels_without_events(nested):
     weights = np.array([float("district" not in name) for name in nested.names[1:]])
     path = follow(nested._core, penalty_weights=weights)
     assert_optimal(nested, path, weights=weights)
-    assert path["params"].min() < -20
+    assert 0 < np.exp(path["params"].min()) < 1e-9
+    assert path["passes"] < 400
+
+
+def test_unpenalised_levels_that_lack_a_class():
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 200, 3000) * rng.integers(0, 100, 3000) // 100
+    data = pd.DataFrame({"level": level, "x": rng.normal(size=3000)})
+    data["y"] = np.minimum(rng.poisson(np.exp(-1 + 0.3 * data.x)), 2)
+    model = gs.GLM.from_formula("y ~ x + C(level)", data, "multinomial", device="cpu")
+    weights = np.eye(len(model.names) // 2 - 1)[0]
+    path = follow(model._core, 5, penalty_weights=weights)
+    with pytest.warns(gs.SeparationWarning, match="separated by '"):
+        fit = model.fit(penalty=path["penalties"][3], l1_ratio=1, penalty_weights=weights)
+    assert_allclose(path["deviance"][3], fit.deviance, rtol=1e-9)
+
+
+def test_there_is_no_path_after_a_perfect_fit():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    for model in (gs.GLM(X, X[:, 0] > 0, "binomial"), gs.GLM(X, 3 * X[:, 0])):
+        with pytest.raises(ValueError, match="no penalty changes this fit"):
+            follow(model._core, penalty_weights=np.array([0.0, 1, 1]))
 
 
 def test_one_small_penalty_needs_no_grid(nested):

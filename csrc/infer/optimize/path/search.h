@@ -23,7 +23,7 @@ void gs_path_set_penalty(gs_path_search *search, double l1, double l2, double sc
 void gs_path_restart(gs_path_search *search);
 
 /* Finds the next trial, or that the search has arrived. With a working set, that must have every
- * parameter that gs_path_may_move. With none, this cannot fail, and `call` may be NULL. */
+ * parameter that gs_path_may_move. */
 gs_status gs_path_plan(gs_path_search *search, gs_call *call);
 
 /* Takes the trial's value. Its gradient must be in `state.trial_gradient`. */

@@ -50,6 +50,7 @@ static gs_status search(gs_glm_search *s, gs_matrix_free *factor, gs_lasso_searc
     } while (s->options.max_steps > 0);
     GS_TRY(gs_matrix_free_edf(factor, point, edf, call));
     if (factor->contrasts) {
+        gs_spread_unbounded(factor->contrasts, s->maximum.is_unbounded);
         gs_sparse_apply(factor->contrasts, point, factor->optimizer);
         memcpy(point, factor->optimizer, factor->contrasts->outputs * sizeof *point);
     }

@@ -34,9 +34,11 @@ static void add_term(gs_penalty *penalty, size_t parameter, gs_column_penalty co
     penalty->weights[parameter] = column.weight;
 }
 
-/* A penalised fit leaves no column out, and the intercept is the only parameter of a block that has no term. */
+/* A penalised fit leaves no column out, and the intercept is the only parameter of a block that has
+ * no term. */
 static gs_status make_maps(const gs_objective *objective, gs_penalty_options options,
-                           gs_sparse *contrasts, gs_penalty *penalty, gs_arena *arena, gs_call *call) {
+                           gs_sparse *contrasts, gs_penalty *penalty, gs_arena *arena,
+                           gs_call *call) {
     const gs_coordinates *c = &objective->coordinates;
     size_t n = c->size, block_size = c->block_size,
            size = n + block_size - (c->intercept != GS_NO_INDEX);
@@ -83,6 +85,12 @@ gs_status gs_symmetric_target(gs_objective *objective, gs_penalty_options option
     return make_target(w, objective, options, arena, penalty, target, call);
 }
 
+void gs_spread_unbounded(const gs_sparse *contrasts, bool *is_unbounded) {
+    for (const gs_sparse_entry *e = contrasts->entries; e < contrasts->entries + contrasts->count;
+         e++)
+        is_unbounded[e->output] |= is_unbounded[e->input];
+}
+
 static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options, double *edf,
                                     gs_arena *arena, gs_call *call) {
     size_t n = s->objective.coordinates.size;
@@ -106,6 +114,7 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     memcpy(best.point, s->maximum.point, n * sizeof(double));
     GS_TRY(gs_maximise_dense(&target, &newton, &reference, &factor, &best, call));
     gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
+    gs_spread_unbounded(&w.contrasts, best.is_unbounded);
     memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
     s->maximum.steps = best.steps;
     s->outcome = gs_fit_outcome_of(best.convergence);

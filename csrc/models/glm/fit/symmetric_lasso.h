@@ -16,6 +16,9 @@ gs_status gs_symmetric_target(gs_objective *objective, gs_penalty_options option
                               const gs_sparse **contrasts, gs_penalty *penalty, gs_target *target,
                               gs_call *call);
 
+/* Marks each optimizer parameter whose reference class's coefficient is marked. */
+void gs_spread_unbounded(const gs_sparse *contrasts, bool *is_unbounded);
+
 /* Moves the search to the maximum, and computes the effective degrees of freedom. */
 gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_options options, double *edf,
                                     gs_call *call);

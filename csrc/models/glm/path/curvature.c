@@ -12,7 +12,7 @@ enum {
     MIN_COLUMNS = 96,
     MATRIX_STEPS = 4,       /* that a penalty takes with a good matrix */
     DIAGONAL_STEPS = 50,    /* that it may well take without */
-    DIAGONAL_LIFETIME = 32, /* in steps */
+    DIAGONAL_LIFETIME = 32, /* at most, in steps */
     MAX_ENTRIES = 1 << 27,  /* of all the tracks' matrices, or of a chunk's selected columns */
     MAX_MATRIX_ORDER = 4096,
 };
@@ -89,10 +89,23 @@ static gs_status start_query(const gs_track *t, gs_query *query, gs_arena *arena
     return GS_OK;
 }
 
-/* The rows' weights may all have underflowed, so an entry is kept above 0. */
-static void set_diagonal(gs_track *t, size_t j, double entry, double size) {
-    double least = t->layout->target.rank_tolerance * size + 1e-100;
-    t->search.diagonal[j] = t->is_fixed[j] ? 0 : fmax(entry, least);
+/* On the way to infinity, the curvature of a constant or a dummy vanishes. It is kept above a share
+ * of one average row's, so that the parameter stops once its rows are negligible. Any other's is
+ * only kept above 0. `noise` is the entry's rounding error. Returns the entry as it was set. */
+static double set_diagonal(gs_track *t, size_t j, double entry, double noise) {
+    const gs_path_layout *layout = t->layout;
+    double range = 1, tolerance = fmin(t->search.options.tolerance, 1e-6);
+    if (j >= layout->constants) {
+        const gs_scaling *column =
+            &layout->model->scaling[(j - layout->constants) / layout->classes];
+        range = gs_has_two_values(column) ? column->half_radius / column->scale : 1e-40;
+    }
+    entry =
+        fmax(entry, noise + layout->row_weight * (tolerance * range) * (tolerance * range) / 10);
+    double *old = &t->search.diagonal[j];
+    t->has_jumped |= *old > 0 && !(entry > *old / 2 && entry < 2 * *old);
+    *old = t->is_fixed[j] ? 0 : entry;
+    return entry;
 }
 
 static gs_status form_diagonal(gs_track *t, gs_arena *arena, gs_call *call) {
@@ -113,7 +126,7 @@ static gs_status form_diagonal(gs_track *t, gs_arena *arena, gs_call *call) {
             double shift = layout->shifts[j];
             set_diagonal(t, gs_path_position(layout, j) + k,
                          squares[1 + j] + shift * (2 * sums[1 + j] + shift * sums[0]),
-                         squares[1 + j]);
+                         layout->target.rank_tolerance * squares[1 + j]);
         }
     }
     return GS_OK;
@@ -174,21 +187,25 @@ static gs_status form_matrix(gs_track *t, size_t columns, gs_arena *arena, gs_ca
             set.members[gs_path_position(layout, j) + k] =
                 gs_path_position(layout, gs_selected_column(query.selection, j)) + k;
     for (size_t a = 0; a < n; a++)
-        set_diagonal(t, set.members[a], set.matrix[a * n + a], 0);
+        set.matrix[a * n + a] = set_diagonal(t, set.members[a], set.matrix[a * n + a], 0);
     t->search.set = set;
     return GS_OK;
 }
 
-/* Forms a matrix of this many columns, or with 0 the diagonal. */
+/* Forms a matrix of this many columns, or with 0 the diagonal. While the curvature changes fast,
+ * the diagonal is renewed sooner, and in the end the pairs are forgotten too. */
 static gs_status form(gs_track *t, size_t columns, gs_call *call) {
     gs_arena_free(&t->set_memory);
     t->search.set = (gs_working_set){0};
     t->stale_steps = 0;
-    t->has_moved = false;
+    t->has_moved = t->has_jumped = false;
     gs_arena arena = {0};
     gs_status status =
         columns ? form_matrix(t, columns, &arena, call) : form_diagonal(t, &arena, call);
     gs_arena_free(&arena);
+    t->lifetime = t->has_jumped ? t->lifetime / 4 : gs_min(2 * t->lifetime + 1, DIAGONAL_LIFETIME);
+    if (t->has_jumped && t->lifetime == 0)
+        t->search.state.lbfgs.count = 0;
     return status;
 }
 
@@ -233,5 +250,5 @@ gs_status gs_track_prepare(gs_track *t, size_t track_count, gs_call *call) {
         t->slow_steps = t->steps;
         return form(t, c.columns, call);
     }
-    return ++t->stale_steps > DIAGONAL_LIFETIME ? form(t, 0, call) : GS_OK;
+    return t->has_moved && ++t->stale_steps > t->lifetime ? form(t, 0, call) : GS_OK;
 }

@@ -43,11 +43,12 @@ gs_status gs_path_map(const gs_path_layout *layout, gs_selection selection, gs_s
 }
 
 gs_status gs_path_layout_init(gs_path_layout *layout, const gs_glm *model, const double *means,
-                              gs_arena *arena, gs_call *call) {
+                              const double *weights, gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &model->design;
     bool has_intercept = gs_glm_intercept_index(model) != GS_NO_INDEX;
     *layout = (gs_path_layout){.model = model, .classes = gs_moment_blocks(design)};
     layout->constants = has_intercept ? design->predictors : gs_glm_cutpoint_count(design);
+    layout->row_weight = gs_glm_start_weight(model);
     layout->size = gs_path_position(layout, design->columns);
     layout->shifts = gs_arena_doubles(arena, design->columns);
     layout->max_moves = gs_arena_doubles(arena, layout->size);
@@ -59,7 +60,9 @@ gs_status gs_path_layout_init(gs_path_layout *layout, const gs_glm *model, const
         layout->max_moves[c] = INFINITY;
     for (size_t j = 0; j < design->columns; j++) {
         const gs_scaling *column = &model->scaling[j];
-        layout->shifts[j] = layout->constants ? -means[j] : column->centre / column->scale;
+        bool is_centred = !(weights && weights[j] == 0 && gs_has_two_values(column));
+        layout->shifts[j] =
+            layout->constants ? -means[j] * is_centred : column->centre / column->scale;
         for (size_t k = 0; k < layout->classes; k++)
             layout->max_moves[gs_path_position(layout, j) + k] = gs_glm_max_move(model, j);
     }

@@ -6,7 +6,8 @@
  * is one class.
  *
  * If there are constants, the columns are centred on their means, so that few are correlated with
- * the constants. */
+ * the constants. An unpenalised dummy is not: if its level has no events, its curvature must be
+ * free to vanish. */
 #ifndef GS_MODELS_GLM_PATH_LAYOUT_H
 #define GS_MODELS_GLM_PATH_LAYOUT_H
 
@@ -19,12 +20,13 @@ typedef struct {
     double *shifts;   /* the search's column is the stored column plus its shift */
     gs_target target; /* of search vectors; its functions are not to be called */
     gs_sparse to_standardized;
+    double row_weight; /* the working weight of an average row */
     double *max_moves; /* as in gs_newton_options */
 } gs_path_layout;
 
-/* `means` are those of the stored columns. */
+/* `means` are those of the stored columns. `weights` are the penalty's, or NULL. */
 gs_status gs_path_layout_init(gs_path_layout *layout, const gs_glm *model, const double *means,
-                              gs_arena *arena, gs_call *call);
+                              const double *weights, gs_arena *arena, gs_call *call);
 
 /* The position of a column's first coefficient. */
 static inline size_t gs_path_position(const gs_path_layout *layout, size_t column) {

@@ -10,26 +10,35 @@
 #include "models/glm/path/curvature.h"
 #include "models/glm/path/runner.h"
 
-static void plan_on_face(void *context, size_t number, size_t worker) {
+/* A step with a larger matrix uses all the threads itself, and polls for Ctrl-C. */
+static bool is_task(const gs_path_run *run, const gs_runner *r) {
+    const size_t max_order = 800;
+    return run->count > 1 && r->track.search.set.count <= max_order;
+}
+
+static void plan_task(void *context, size_t number, size_t worker) {
     (void)worker;
     const gs_path_run *run = context;
     gs_runner *r = &run->runners[number];
-    if (gs_runner_is_at(run, r, GS_PATH_PLAN) && !r->track.search.set.count)
-        (void)gs_path_plan(&r->track.search, NULL);
+    if (gs_runner_is_at(run, r, GS_PATH_PLAN))
+        r->status = gs_path_plan(&r->track.search, &r->call);
 }
 
-/* Ends when each runner has a trial, or waits. A step with a matrix uses the threads itself. */
+/* Ends when each runner has a trial, or waits. */
 static gs_status plan(gs_path_run *run, gs_call *call) {
+    gs_runner *end = run->runners + run->count;
     for (bool has_planned = true; has_planned;) {
         has_planned = false;
-        for (gs_runner *r = run->runners; r < run->runners + run->count; r++) {
+        for (gs_runner *r = run->runners; r < end; r++) {
             GS_TRY(gs_runner_settle(run, r, call));
             has_planned |= gs_runner_is_at(run, r, GS_PATH_PLAN);
-            if (gs_runner_is_at(run, r, GS_PATH_PLAN) && r->track.search.set.count)
+            if (gs_runner_is_at(run, r, GS_PATH_PLAN) && !is_task(run, r))
                 GS_TRY(gs_path_plan(&r->track.search, call));
         }
-        if (has_planned)
-            GS_TRY(gs_parallel(run->count, plan_on_face, run, call));
+        GS_TRY(gs_parallel(has_planned ? run->count : 0, plan_task, run, call));
+        for (gs_runner *r = run->runners; r < end; r++)
+            if (r->status != GS_OK)
+                return GS_FAIL(call, r->status, "%s", r->call.message);
     }
     return GS_OK;
 }
@@ -104,7 +113,8 @@ static gs_status make_runner(gs_path_run *run, size_t number, gs_arena *arena, g
     if (!(moments.weight > 0))
         return GS_FAIL(call, GS_ERROR_VALUE, "every row that has a weight is in the same fold");
     if (number == 0)
-        GS_TRY(gs_path_layout_init(&run->layout, model, moments.means, arena, call));
+        GS_TRY(gs_path_layout_init(&run->layout, model, moments.means,
+                                   run->options->penalty.weights, arena, call));
     if (number > 0)
         path->fold_weights[number - 1] =
             fmax(run->runners->track.weight - moments.weight, 0) * model->row_data.weight_unit;
@@ -130,6 +140,7 @@ static gs_status follow_path(gs_path_run *run, gs_arena *arena, gs_call *call) {
     for (size_t number = 0; number < run->count; number++)
         GS_TRY(make_runner(run, number, arena, call));
     GS_TRY(evaluate(&b, call));
+    run->start_value = run->runners->track.search.best.value;
     for (gs_runner *r = run->runners; r < run->runners + run->count; r++) {
         if (!isfinite(r->track.search.best.value))
             return GS_FAIL(
@@ -151,7 +162,6 @@ gs_status gs_glm_fit_path(const gs_glm *model, const gs_path_options *options, g
                           gs_call *call) {
     gs_arena arena = {0};
     gs_path_run run = {model, options, path, .count = options->folds + 1};
-    path->total_weight = model->summary.total_weight * model->row_data.weight_unit;
     run.has_strengths = options->min_ratio == 0;
     run.runners = gs_arena_alloc(&arena, run.count, sizeof *run.runners);
     gs_status status = follow_path(&run, &arena, call);

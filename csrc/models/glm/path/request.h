@@ -23,7 +23,6 @@ typedef struct {
     bool *is_converged;         /* a row for all the data, and then one for each fold */
     double *held_out_deviances; /* a row for each fold */
     double *fold_weights;       /* each fold's sum of weights times trials */
-    double total_weight;
     size_t passes;
 } gs_path;
 

@@ -86,10 +86,11 @@ static void record(const gs_path_run *run, gs_runner *r) {
 
 static gs_status make_grid(gs_path_run *run, double first, gs_call *call) {
     const gs_path_options *options = run->options;
-    if (!(first > 0 && isfinite(first)))
+    bool is_exact = run->runners->track.search.best.value > 1e-12 * run->start_value;
+    if (is_exact || !(first > 0 && isfinite(first)))
         return GS_FAIL(call, GS_ERROR_VALUE,
                        "no penalty changes this fit, so there is no path: no column that varies is "
-                       "penalised, or the others fit y exactly");
+                       "penalised, or the others fit y exactly, or separate it completely");
     for (size_t i = 0; i < options->count; i++)
         run->path->strengths[i] =
             first * pow(options->min_ratio, (double)i / (double)gs_max(options->count - 1, 1));

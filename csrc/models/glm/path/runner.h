@@ -26,7 +26,9 @@ typedef struct {
     /* NULL, or where to write the deviance at the search's point, of the rows that the track leaves
      * out. The first track is scored on all the rows. */
     double *unscored;
-    size_t vector; /* its place in the batch */
+    size_t vector;    /* its place in the batch */
+    gs_status status; /* of its step, if that ran as a task */
+    gs_call call;
 } gs_runner;
 
 typedef struct {
@@ -37,6 +39,7 @@ typedef struct {
     size_t count;
     gs_runner *runners; /* for all the rows, and then without each fold */
     bool has_strengths;
+    double start_value;         /* of the first track, with only the constants */
     double *estimate, *scratch; /* standardized vectors */
 } gs_path_run;
 

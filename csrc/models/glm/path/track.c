@@ -5,15 +5,14 @@
 
 #include "models/glm/start.h"
 
-/* A column that is constant in the track's rows repeats the constants, or is 0. An unpenalised
- * column needs no coefficient for the reference class. */
+/* A column that is constant in the track's rows repeats the constants, or is 0. */
 static void weigh_column(gs_track *t, size_t j, gs_column_penalty penalty,
                          const gs_weighted_moments *moments) {
     const gs_path_layout *layout = t->layout;
     bool is_idle =
         moments->sds[j] == 0 && (layout->constants || moments->means[j] + layout->shifts[j] == 0);
     for (size_t k = 0, at = gs_path_position(layout, j); k < layout->classes; k++, at++) {
-        t->is_fixed[at] = is_idle || (penalty.weight == 0 && k == layout->model->design.predictors);
+        t->is_fixed[at] = is_idle;
         t->search.l1_weights[at] = is_idle ? 0 : t->weight * penalty.weight * penalty.factor;
         t->search.l2_weights[at] = t->search.l1_weights[at] * penalty.factor;
     }

@@ -20,6 +20,8 @@ typedef struct {
     size_t steps;        /* under the present penalty */
     size_t stale_steps;  /* that count against the present curvature */
     size_t slow_steps;   /* that it had taken with the diagonal, when it last gave that up */
+    size_t lifetime;     /* of the diagonal, in steps */
+    bool has_jumped;     /* at the last renewal, some entry of the diagonal doubled or halved */
     bool has_moved;      /* since the curvature was computed */
     gs_arena set_memory; /* of the search's working set */
 } gs_track;
