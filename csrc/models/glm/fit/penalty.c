@@ -17,7 +17,8 @@ gs_status gs_column_penalties(const gs_glm *model, gs_penalty_options options,
         const gs_scaling *column = &model->scaling[j];
         double spread =
             options.standardizes ? weighted_spread(column, moments->means[j], moments->sds[j]) : 1;
-        columns[j] = (gs_column_penalty){spread / column->scale, options.weights ? options.weights[j] : 1};
+        columns[j] =
+            (gs_column_penalty){spread / column->scale, options.weights ? options.weights[j] : 1};
         if (!(columns[j].weight >= 0 && isfinite(columns[j].weight)))
             return GS_FAIL(call, GS_ERROR_VALUE, "penalty_weights must be finite and not negative");
     }
@@ -50,7 +51,8 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
     GS_TRY(gs_arena_check(arena, call));
 
     for (const gs_sparse_entry *e = terms->entries; e < terms->entries + terms->count; e++) {
-        double strength = options.strength * model->summary.total_weight * penalty->weights[e->output];
+        double strength =
+            options.strength * model->summary.total_weight * penalty->weights[e->output];
         double ridge = strength * (1 - options.l1_ratio);
         penalty->ridge[e->output] = ridge;
         if (ridge > 0)
@@ -77,13 +79,13 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options option
     gs_column_penalty *block;
     GS_TRY(gs_block_penalties(objective, options, arena, &block, call));
     double class_fraction = classes > predictors ? 1 / (double)classes : 0;
-    for (size_t term = 0; term < classes * block_size; term++) {
-        double factor = block[term % block_size].factor;
-        penalty->weights[term] = block[term % block_size].weight;
-        for (size_t k = 0; factor > 0 && k < predictors; k++)
-            gs_sparse_add(&penalty->terms, term, c->position[k * block_size + term % block_size],
-                          factor * ((k == term / block_size) - class_fraction));
-    }
+    for (size_t own = 0, term = 0; own < classes; own++)
+        for (size_t i = 0; i < block_size; i++, term++) {
+            penalty->weights[term] = block[i].weight;
+            for (size_t k = 0; block[i].factor > 0 && k < predictors; k++)
+                gs_sparse_add(&penalty->terms, term, c->position[k * block_size + i],
+                              block[i].factor * ((k == own) - class_fraction));
+        }
     *target = gs_objective_target(objective);
     return gs_penalise(model, options, arena, penalty, target, call);
 }
