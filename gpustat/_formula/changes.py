@@ -43,6 +43,10 @@ class Entries(NamedTuple):
         z, cases, columns = (each.astype(np.int64) for each in places)
         return cls(z, cases, columns, values.astype(np.float64))
 
+    def where(self, is_kept: NDArray[np.bool_]) -> "Entries":
+        """Give the marked entries."""
+        return Entries.of(*(each[is_kept] for each in self))
+
     @classmethod
     def joined(cls, parts: Sequence["Entries"]) -> "Entries":
         """Give all the entries of some parts."""

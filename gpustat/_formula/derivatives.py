@@ -31,7 +31,7 @@ def _steps(x: Column) -> Column:
     sizes = np.full(len(x), high - low or largest)
     if low * high >= 0:
         np.minimum(sizes, np.abs(x), out=sizes, where=x != 0)
-    return np.maximum(_STEP * sizes, _MIN_RELATIVE_STEP * largest)
+    return np.asarray(np.maximum(_STEP * sizes, _MIN_RELATIVE_STEP * largest))
 
 
 def _numbers(values: Values) -> Column:

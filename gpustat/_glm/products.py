@@ -62,12 +62,13 @@ def slot_matrix(x: arrays.Table) -> csr_array:
     """Give the sparse matrix that `by_slot` multiplies by."""
     from scipy import sparse
 
-    rows = sparse.eye_array(1 + len(x.names), format="csr")
+    rows: Any = sparse.eye_array(1 + len(x.names), format="csr")
     parts = [rows[np.r_[0, 1 + x.dense_positions]]]
     for term in x.terms:
         own = rows[1 + term.columns]
         parts.append(term.contrasts() @ own if isinstance(term, FactorTerm) else own)
-    return sparse.vstack(parts, "csr")
+    matrix: csr_array = sparse.vstack(parts, "csr")
+    return matrix
 
 
 def by_slot(x: arrays.Table, vectors: FloatArray, is_absolute: bool = False) -> FloatArray:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,9 @@ def _part(group: Group) -> Part:
     width, designs, first = len(group.column_names), [], 0
     if isinstance(group, Spline):
         ((_, variable),) = group.design.variables.items()
-        own = {f.name: getattr(variable, f.name) for f in fields(Variable)} | {"levels": None}
+        own: dict[str, Any] = {f.name: getattr(variable, f.name) for f in fields(Variable)} | {
+            "levels": None
+        }
         factor, names = (variable.text, "basis"), (f"{variable.text}[{k}]" for k in range(width))
         design = Design(((factor,),), {factor: _Basis(**own, smooth=group)})
         return Part(1, width, (PartDesign(design, tuple(names), 0),))
@@ -167,11 +170,9 @@ class MixedFitSource(_MixedSource, FitSource):
         variances = prediction_errors.inner_variances(estimate, rows)
         return np.hypot(row_norms(gradients.times(np.vstack(outer))), np.sqrt(variances))
 
-    def errors(
-        self, gradients: Gradients, root: FloatArray, are_means: bool
-    ) -> tuple[FloatArray, FloatArray]:
+    def errors(self, gradients: Gradients, root: FloatArray) -> tuple[FloatArray, FloatArray]:
         """As in `FitSource`. An error that some effects add to has the df of sigma."""
-        errors, df = super().errors(gradients, root, are_means)
+        errors, df = super().errors(gradients, root)
         if not any(part.has_errors for part in self.parts):
             return errors, df
         joint = self._joint_errors(gradients, root)

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 import numpy as np
 from scipy import sparse
@@ -29,21 +29,24 @@ from gpustat._glm.fitted import FittedModel
 from gpustat._glm.marginal.estimates import FitSource, Gradients
 from gpustat._glm.marginal.options import Options
 from gpustat._glm.marginal.source import AveragedRows, Part, PartRows
-from gpustat._glm.result import Result
+from gpustat._glm.result import LocalTrainingData, Result
 from gpustat._glm.types import FloatArray
 from gpustat._input.codes import Encoding
-
-if TYPE_CHECKING:
-    from gpustat._glm.model import GLM
 
 _SHIFT = 1e-7  # of the linear predictors, relative to the largest, so that no residual is 0
 _STEP = 1e-5  # of a central difference on the scale of an ordinal model's link
 
 
+class _AbsorbingModel(Protocol):
+    _absorbed: Groups
+
+
 class _Training:
     """The training rows at the estimates, with a dispersion of 1."""
 
-    def __init__(self, fit: FittedModel, model: GLM, groups: Groups, effects: FloatArray) -> None:
+    def __init__(
+        self, fit: FittedModel, model: LocalTrainingData, groups: Groups, effects: FloatArray
+    ) -> None:
         family, self._core, self.groups = fit.family, model._core, groups
         self._is_active, offset = model._rows_with_weight(), model._core.row_data("offset")
         self._offset = np.nan_to_num(effects) + (0 if offset is None else offset)
@@ -51,7 +54,7 @@ class _Training:
         if family.has_scalar_aux and family.has_dispersion:
             self._params[-1] = 1
         self._cut_steps = _STEP * np.eye(len(self._params))[len(self._params) - family.cuts :]
-        self.scores, self._size = self._rows("scores"), 1 + len(fit.predictor.columns)
+        self.scores = self._rows("scores")
         self.weights = self._observed_weights() if family.cuts else self._expected_weights()
         frequencies = self._core.row_data("freq_weights")
         # A row that stands for f rows has the sum of their scores.
@@ -100,9 +103,8 @@ class _Training:
         return np.concatenate([np.bincount(codes, values, n) for n, _, codes, _ in self.terms])
 
     def _by_params(self, values: FloatArray, of_x: FloatArray, of_cuts: FloatArray) -> FloatArray:
-        return np.r_[
-            _core.stored_column_sums(self._core, (of_x * values)[None])[0], of_cuts @ values
-        ]
+        sums = _core.stored_column_sums(self._core, (of_x * values)[None])
+        return np.concatenate([sums[0], of_cuts @ values])
 
     def information_times(self, effects: FloatArray) -> FloatArray:
         """Multiply by the information between theta's leading entries and the effects."""
@@ -164,7 +166,7 @@ def _quadratic_forms(weights: sparse.csr_array, matrix: FloatArray) -> FloatArra
 
 
 class AbsorbedSource(FitSource):
-    """Each row keeps its levels' effects. `recipe` is None unless the fit has just been made."""
+    """Each row keeps its levels' effects. A fit from a saved file has no `recipe`."""
 
     def __init__(
         self,
@@ -177,7 +179,10 @@ class AbsorbedSource(FitSource):
         super().__init__(result, options, fit)
         self._effects, self._recipe = effects, recipe
         # As in `Groups`, a last code is for a missing value.
-        self.parts = [Part(len(f.values) + 1, has_errors=True) for f in effects.factors.values()]
+        counts = (len(factor.values) + 1 for factor in effects.factors.values())
+        # A linear model's slopes and differences do not depend on the effects.
+        self._cancel = self.family.link == "identity" and options.method == "marginal_effects"
+        self.parts = [Part(count, has_errors=not self._cancel) for count in counts]
         self.grouping_columns = frozenset(effects.design.columns)
 
     def estimates(self) -> FloatArray:
@@ -191,14 +196,13 @@ class AbsorbedSource(FitSource):
         """As in `FitSource`."""
         null = [f.null_values for f in self._effects.factors.values() if f.null_values is not None]
         padded = (np.append(np.nan_to_num(values), 0) for values in null)
-        return np.concatenate([self.fit.result.null_vector, np.zeros(self.family.cuts), *padded])[
-            :, None
-        ]
+        whole = np.concatenate([self.fit.result.null_vector, np.zeros(self.family.cuts), *padded])
+        return whole[: self.gradient_size, None]
 
     def _read_rows(self) -> AveragedRows:
         rows, effects = super()._read_rows(), self._effects
         if self.options.new is None:
-            groups = cast(Groups, self.model._absorbed)
+            groups = cast(_AbsorbingModel, self.model)._absorbed
             row_codes = groups.codes
         else:
             arguments = rows.table, rows.data.rows.index
@@ -209,30 +213,28 @@ class AbsorbedSource(FitSource):
         encodings = {name: Encoding(c, f.labels) for (name, f), c in pairs if f.labels.nlevels == 1}
         return replace(rows, parts=list(map(PartRows, row_codes)), encodings=encodings)
 
-    def errors(
-        self, gradients: Gradients, root: FloatArray, are_means: bool
-    ) -> tuple[FloatArray, FloatArray]:
+    def errors(self, gradients: Gradients, root: FloatArray) -> tuple[FloatArray, FloatArray]:
         """As in `FitSource`, with the errors of the effects."""
-        if self.family.link == "identity" and not are_means:  # the effects cancel
-            return super().errors(gradients, root, are_means)
+        if self._cancel:
+            return super().errors(gradients, root)
         count, recipe, result = gradients.own.shape[0], self._recipe, self.fit.result
         if self.result._model is None or recipe is None:
             warn(
                 "the standard errors are NaN, as these averages depend on the absorbed effects, "
-                "whose errors need the training rows and a fit that was made by this version",
+                "whose errors need the training rows. A result from gpustat.load has none",
                 DataWarning,
             )
             return np.full(count, np.nan), np.full(count, result.test_df)
         if count <= len(gradients.shared):  # each shared vector takes a solve
             shared = gradients.weights @ gradients.shared
             gradients = Gradients(sparse.eye_array(count, format="csr"), shared, gradients.own)
-        groups = cast(Groups, self.model._absorbed)
+        groups = cast(_AbsorbingModel, self.model)._absorbed
         training = _Training(self.fit, self.model, groups, self._effects.of_training(groups))
         of_params, of_effects = np.split(np.nan_to_num(gradients.shared), [len(root)], axis=1)
         solutions = training.solve(of_effects)
         explained = [training.information_times(solution) for solution in solutions]
         profiled = replace(gradients, shared=of_params - explained)
-        errors, df = super().errors(profiled, root, are_means)
+        errors, df = super().errors(profiled, root)
         if self.fit.options.is_robust:
             sandwich, bread = _Sandwich(training, recipe), self.arranged(recipe.bread_root.T)
             meat, cross = sandwich.meat(solutions)

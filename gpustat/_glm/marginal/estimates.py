@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from gpustat._base.names import quote
@@ -69,13 +70,13 @@ class Gradients:
 def _gradients(job: Job, found: Sums, size: int) -> Gradients:
     """Give the gradients of a job's sums, by case, group and mean."""
     nodes, groups, means, _, predictors = found.by_b.shape
-    weights = sparse.eye_array(nodes) if found.weights is None else found.weights[..., 0]
+    weights: Any = sparse.eye_array(nodes) if found.weights is None else found.weights[..., 0]
     by_b = found.by_b.reshape(nodes, groups * means, -1, predictors)
     if found.weights is not None and job.is_slope:  # it is the same in every direction
         by_b = np.broadcast_to(by_b[:1], (job.count, *by_b.shape[1:]))
     elif found.weights is not None:
         by_b = np.tensordot(found.weights[..., 0], by_b, 1)
-    slots, cases, columns, values = (each[job.entries.columns < size] for each in job.entries)
+    slots, cases, columns, values = job.entries.where(job.entries.columns < size)
     rows = cases[:, None, None] * (groups * means) + np.arange(groups * means)[:, None]
     products = values[:, None, None] * by_b[cases, :, slots]
     places = np.broadcast_arrays(rows, columns[:, None, None] + np.arange(predictors))
@@ -135,9 +136,7 @@ class FitSource(Source):
         """Give theta at the estimates, as a column."""
         return self.theta(self.fit.result.params[None])
 
-    def errors(
-        self, gradients: Gradients, root: FloatArray, are_means: bool
-    ) -> tuple[FloatArray, FloatArray]:
+    def errors(self, gradients: Gradients, root: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Give the standard errors and their degrees of freedom. `root` is by theta."""
         errors, df = [], []
         for loadings in gradients.loadings(root):
@@ -147,7 +146,8 @@ class FitSource(Source):
 
     def null_vectors(self) -> FloatArray:
         """Give directions of theta in which the training rows' linear predictors do not move."""
-        return np.kron(self.fit.result.null_vector[:, None], np.eye(self.family.predictors))
+        null = self.fit.result.null_vector[:, None]
+        return np.asarray(np.kron(null, np.eye(self.family.predictors)))
 
     def _is_inestimable(self, gradients: Gradients, bounds: Gradients) -> BoolArray:
         """Mark the estimates that depend on which of some collinear columns was left out."""
@@ -171,9 +171,7 @@ class FitSource(Source):
         whole = bounds.times(np.ones((self.family.predictors, 1)))[:, 0]
         return np.asarray(shares > robust.MIN_NULL_FRACTION * whole)
 
-    def _errors(
-        self, gradients: Gradients, bounds: Gradients, are_means: bool
-    ) -> tuple[FloatArray, Any]:
+    def _errors(self, gradients: Gradients, bounds: Gradients) -> tuple[FloatArray, Any]:
         result = self.fit.result
         if self.fit.options.l1_ratio:
             return np.full(gradients.own.shape[0], np.nan), result.test_df
@@ -181,17 +179,15 @@ class FitSource(Source):
         # The huge variance of a level with no events cancels in other levels' estimates.
         huge, root[:, unbounded] = root[:, unbounded], 0
         products, magnitudes = gradients.times(huge), bounds.times(np.abs(huge))
-        errors, df = self.errors(gradients, root, are_means)
+        errors, df = self.errors(gradients, root)
         is_real = np.abs(products) > _ROUNDING * magnitudes
         return np.hypot(errors, row_norms(np.where(is_real, products, 0))), df
 
-    def _warn_of_aliasing(
-        self, names: Sequence[str], is_void: BoolArray, others: BoolArray
-    ) -> None:
+    def _warn_of_aliasing(self, names: NDArray[Any], is_void: BoolArray, others: BoolArray) -> None:
         aliased = quote(np.array(self.predictor.names, object)[self.fit.result.is_aliased])
         for marks, outcome in ((is_void, "are NaN"), (others, "take those coefficients as 0")):
             if marks.any():
-                subject = quote(dict.fromkeys(np.array(names, object)[marks]))
+                subject = quote(dict.fromkeys(names[marks]))
                 text = f"the estimates for {subject} depend on the aliased {aliased}, and {outcome}"
                 warn(text, DataWarning)
 
@@ -199,10 +195,10 @@ class FitSource(Source):
         """Give the estimates, with their errors, intervals and p-values."""
         first, *others = answers = self.over_rows(partial(_answer, request))
         matrix, constants = request.combination(self.family, sum(each.totals for each in answers))
-        estimates = constants + matrix @ sum(each.values for each in answers).ravel()
+        estimates = constants + matrix @ np.sum([each.values for each in answers], axis=0).ravel()
         summed = sum((each.gradients for each in others), first.gradients)
         gradients, bounds = summed.combined(matrix), abs(summed).combined(abs(matrix))
-        errors, df = self._errors(gradients, bounds, request.are_means)
+        errors, df = self._errors(gradients, bounds)
         names, is_inestimable = (
             request.row_names(len(errors)),
             self._is_inestimable(gradients, bounds),
@@ -212,7 +208,7 @@ class FitSource(Source):
         if (
             lacks_error := self._lacks_error(gradients, bounds, request.are_means) & ~is_void
         ).any():
-            subject = quote(dict.fromkeys(np.array(names, object)[lacks_error]))
+            subject = quote(dict.fromkeys(names[lacks_error]))
             warn(robust.explain_nan(subject, bool(self.fit.result.cluster_count)), DataWarning)
         estimates[is_void], errors[is_void | lacks_error] = np.nan, np.nan
         half_widths = self.fit.critical_value(self.options.level, df) * errors

@@ -151,7 +151,7 @@ def _evaluated(variable: Variable, frame: pd.DataFrame) -> Values:
     for column in values.columns if variable.levels is None else ():
         is_invalid |= np.isinf(column.to_numpy(np.float64, na_value=np.nan))
     if is_invalid.any():
-        row = frame[list(variable.columns)].iloc[[is_invalid.argmax()]].to_dict("records")[0]
+        row = frame[list(variable.columns)].iloc[[int(is_invalid.argmax())]].to_dict("records")[0]
         raise ValueError(f"the term {variable.text} has no finite value at {row}")
     return values
 

@@ -29,7 +29,7 @@ class Options:
     """The user's arguments. `method` is for messages."""
 
     method: str
-    by: dict[str, object]
+    by: Mapping[str, object]
     new: object
     weights: object
     offset: object

@@ -25,6 +25,7 @@ _MAX_COLOURS = _MAX_PANELS = 12
 _MAX_LABELS = 30  # with more levels, they are sorted, and only the ends are named
 _NAMED_ENDS = 5
 _COLUMNS = 3
+_LETTERS_ACROSS = 80  # more than fit under the axes are slanted
 _MAX_WIDTHS = 3  # an interval may stretch the axis by this many typical ones, or spans of the means
 _COLOURS = (*(f"C{k}" for k in range(10)), "black", "gold")
 
@@ -54,7 +55,7 @@ def _draw_curves(axes: Axes, values: Index, table: FloatArray) -> list[Any]:
     return handles
 
 
-def _draw_levels(axes: Axes, levels: Index, table: FloatArray) -> list[Any]:
+def _draw_levels(axes: Axes, levels: Index, table: FloatArray, max_letters: int) -> list[Any]:
     count, colours, handles = len(levels), table.shape[2], []
     is_long = count > _MAX_LABELS
     order = np.argsort(table[0].mean(axis=1), kind="stable") if is_long else np.arange(count)
@@ -75,10 +76,7 @@ def _draw_levels(axes: Axes, levels: Index, table: FloatArray) -> list[Any]:
             text = "\n".join([f"{title}:", *names])
             axes.annotate(text, (place, 0), (0, -4), "axes fraction", "offset points", **style)
     else:
-        is_crowded = (
-            count * (2 + max(map(len, labels)))
-            > 12 * axes.figure.get_figwidth() / axes.get_gridspec().ncols
-        )  # type: ignore[union-attr]
+        is_crowded = count * (2 + max(map(len, labels))) > max_letters
         slant: Any = (
             {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         )
@@ -87,7 +85,9 @@ def _draw_levels(axes: Axes, levels: Index, table: FloatArray) -> list[Any]:
     return handles
 
 
-def _draw_panel(axes: Axes, target: Target, values: Index, table: FloatArray) -> list[Any]:
+def _draw_panel(
+    axes: Axes, target: Target, values: Index, table: FloatArray, columns: int
+) -> list[Any]:
     if limits := _limits(*table.reshape(3, -1)):
         table = np.clip(table, 2 * limits[0] - limits[1], 2 * limits[1] - limits[0])
         axes.set_ylim(*limits)
@@ -97,7 +97,7 @@ def _draw_panel(axes: Axes, target: Target, values: Index, table: FloatArray) ->
         return _draw_curves(axes, values, table)
     is_long = len(values) > _MAX_LABELS
     axes.set_xlabel(f"{label}: {len(values):,} levels, by mean" if is_long else label)
-    return _draw_levels(axes, values, table)
+    return _draw_levels(axes, values, table, _LETTERS_ACROSS // columns)
 
 
 def _colour_name(label: tuple[Any, ...]) -> str:
@@ -123,14 +123,14 @@ def plot(source: Source, variables: object) -> Figure:
             f"the plot would have {colours:,} colours and {len(classes)} panels, and the limit is "
             f"{_MAX_COLOURS} of each; marginal_means gives the numbers"
         )
-    table = request.tabulate(source)[["estimate", "lower", "upper"]].to_numpy().T
+    table: FloatArray = request.tabulate(source)[["estimate", "lower", "upper"]].to_numpy().T
     table = table.reshape(3, len(values), colours, len(classes))
     columns = 2 if len(classes) == 4 else min(len(classes), _COLUMNS)
     rows = -(-len(classes) // columns)
     figure = figures.new(*((7.0, 4.5) if columns == 1 else (11.0, 3.6 * rows)))
     for k, label in enumerate(classes):
         axes = figure.add_subplot(rows, columns, k + 1)
-        handles = _draw_panel(axes, chosen[0][0], values, table[..., k])
+        handles = _draw_panel(axes, chosen[0][0], values, table[..., k], columns)
         axes.set_title(figures.escaped_label(f"Class {label}") if family.has_classes else "")
         is_probability = family.has_classes or family.takes_trials
         what = f"Average {'probability' if is_probability else 'prediction'}"

@@ -68,13 +68,15 @@ def _find_groups(source: Source) -> pd.MultiIndex | None:
         return None
     joined = pd.concat(source.over_rows(_combinations)).drop_duplicates()
     with suppress(TypeError):  # labels of mixed types have no order
-        joined = joined.sort_values(list(joined))
+        joined = joined.sort_values(list(source.options.by))
     return _as_index(joined)
 
 
 def _read_values(target: Target, values: Any) -> Index:
     values = values if np.ndim(values) or isinstance(values, range) else [arguments.scalar(values)]
-    index = pd.Index(frames.series(values, f"the values of {target.name}"), tupleize_cols=False)
+    index: Index = pd.Index(
+        frames.series(values, f"the values of {target.name}"), tupleize_cols=False
+    )
     if not len(index) or index.hasnans or index.has_duplicates:
         raise ValueError(f"{target.name} needs one or more values, none missing or repeated")
     if target.levels is not None:

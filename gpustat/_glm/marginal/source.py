@@ -11,7 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -30,11 +31,16 @@ from gpustat._input.codes import Encoding
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
-    from gpustat._glm.model import GLM
 
 _Value = TypeVar("_Value")
 
 _WEIGHT_NAMES = ("weights", "freq_weights", "trials")
+
+
+class TableModel(LocalTrainingData, Protocol):
+    """What is asked here of a model whose rows are in this process. See `GLM`."""
+
+    _columns: Mapping[str, Any]
 
 
 class PartDesign(NamedTuple):
@@ -118,7 +124,7 @@ class Source(ABC):
     def part_starts(self) -> list[int]:
         """Where each part starts, and then the position of the last entry."""
         sizes = [self.x_size + self.family.cuts, *(part.size for part in self.parts)]
-        return np.cumsum(sizes).tolist()
+        return list(accumulate(sizes))
 
     @property
     def gradient_size(self) -> int:
@@ -159,15 +165,15 @@ class Source(ABC):
         return counted
 
     @property
-    def model(self) -> GLM:
+    def model(self) -> TableModel:
         """The model, which must have its rows in this process."""
         purpose = f"{self.options.method} without new="
-        return cast("GLM", self.result._require_local_model(purpose))
+        return cast(TableModel, self.result._require_local_model(purpose))
 
     def _new_weights(self, data: PredictionData) -> list[FloatArray]:
         weights, table = [], data.columns or {}
         for name in _WEIGHT_NAMES:
-            if (column := self.predictor.row_sources.get(name, "")) in table:
+            if (column := self.predictor.row_sources.get(name)) and column in table:
                 weights.append(data.rows.read(table[column], name))
             elif name in self.predictor.row_sources:
                 remedy = f"give new a column {column!r}, or " if column else ""
@@ -206,9 +212,9 @@ class Source(ABC):
 
     def _read_rows(self) -> AveragedRows:
         new, passed = self.options.new, self.options.offsets
-        model: LocalTrainingData | None = self.model if new is None else None
+        model = self.model if new is None else None
         data = self.result._prediction_data(new, ("offset", "exposure"), **passed)
-        table = self.model._columns if model else data.columns or {}
+        table = model._columns if model else data.columns or {}
         core = model._core if model and not passed else None
         return AveragedRows(data, self._read_weights(data), table, core)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +29,12 @@ _MAX_DEVICE_NUMBERS = 1 << 27
 _MAX_BATCH_BYTES = 1 << 28  # of the z of the jobs that share a pass
 
 
-class Groups(NamedTuple):
+@dataclass(frozen=True)
+class Groups:
     """Each row's group, from 0. With no codes, there is one."""
 
     codes: NDArray[np.int32] | None = None
-    count: int = 1  # type: ignore[assignment]
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class _Cases:
     def __init__(self, source: Source, job: Job, theta: FloatArray) -> None:
         predictors, (z, cases, columns, values) = source.family.predictors, job.entries
         shape = job.slots * job.count, len(theta) - predictors + 1
-        matrix = sparse.csr_array((values, (z * job.count + cases, columns)), shape)
+        matrix: Any = sparse.csr_array((values, (z * job.count + cases, columns)), shape)
         b = np.stack([matrix @ theta[k : k + shape[1]] for k in range(predictors)])
         self.b = b.reshape(predictors, job.slots, job.count, -1).swapaxes(0, 1)
         self.weights = None
@@ -123,8 +124,8 @@ class _Pass:
     ) -> None:
         self._source, self._rows, self._groups, self._has_x = source, source.rows, groups, has_x
         family, self._draws = source.family, theta.shape[1]
-        self._means, self._predictors = family.cuts or len(family.classes) or 1, family.predictors
-        self._means = self._means if family.has_classes else 1
+        self._means = family.cuts or (len(family.classes) if family.has_classes else 1)
+        self._predictors = family.predictors
         self._cases = [_Cases(source, job, theta) for job in jobs]
         thetas: dict[bytes, FloatArray] = {}
         by_z: dict[object, list[tuple[int, _Cases]]] = {}
@@ -142,7 +143,8 @@ class _Pass:
 
     def _add(self, call: _Call, chunk: slice, eta: FloatArray, x: arrays.Table | None) -> None:
         """Add a chunk of the rows. If there is no `x`, the chunk is all the rows in the core."""
-        family, (codes, count), weights = self._source.family, self._groups, self._rows.weights
+        family, weights = self._source.family, self._rows.weights
+        codes, count = self._groups.codes, self._groups.count
         dense, terms = (products.host_columns(x), products.core_terms(x)) if x else ((), ())
         sums, derivatives = _core.sum_averages(
             family.number(),
@@ -166,7 +168,9 @@ class _Pass:
 
     def _run_on_device(self, core: _core.GLMCore) -> None:
         source, count = self._source, self._rows.count
-        betas = self._thetas[: source.x_size].reshape(-1, self._predictors, self._thetas.shape[1])
+        betas: FloatArray = self._thetas[: source.x_size].reshape(
+            -1, self._predictors, self._thetas.shape[1]
+        )
         betas = betas[int(not source.predictor.intercept) :].T.reshape(betas.shape[2], -1)
         params = np.ones((len(betas), len(source.predictor.names)))
         params[:, : betas.shape[1]] = betas
@@ -181,7 +185,7 @@ class _Pass:
 
     def _run_on_host(self) -> None:
         source, data, bases = self._source, self._rows.data, self._thetas.shape[1]
-        betas = self._thetas[: source.x_size].reshape(-1, self._predictors, bases)
+        betas: FloatArray = self._thetas[: source.x_size].reshape(-1, self._predictors, bases)
         betas, vectors = betas.swapaxes(1, 2).reshape(len(betas), -1), None
         for chunk, x in data.chunks(betas.shape[1]):
             if vectors is None:
@@ -224,7 +228,7 @@ class _Pass:
         for _, cases in call.members:
             own = slice(start, start := start + cases.count)
             if self._has_x:
-                by_theta[own][..., cases.replaced[cases.replaced < by_theta.shape[3]]] = 0
+                by_theta[own][..., cases.replaced[cases.replaced < self._source.gradient_size]] = 0
             yield cases, Sums(cases.weights, values[own], by_theta[own], by_b[own])
 
     def run(self) -> list[Sums]:

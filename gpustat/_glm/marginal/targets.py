@@ -63,7 +63,7 @@ def _from_x(source: Source, name: str) -> pd.Series[Any]:
     variable = next(iter(_readers(source)[name].values())) if design else None
     text = variable.text if variable else name
     if variable and (levels := variable.levels) is not None:
-        contrasts, numbers = Contrasts(None, levels, text), {}
+        contrasts, numbers = Contrasts(None, levels, text), dict[str, int]()
         for is_reduced in (False, True):
             numbers |= {c: k for k, c in enumerate(contrasts.names(is_reduced), is_reduced)}
         row_codes = np.nan_to_num(source.combine_columns(numbers), nan=-1).round().astype(np.int64)
@@ -122,7 +122,8 @@ def _in_order(parts: Sequence[Index], order: Sequence[Any] | None = None) -> Ind
     labels = parts[0].append(list(parts[1:])).unique()
     if order is not None and labels.isin(order).all():
         known = pd.Index(order, tupleize_cols=False)
-        return known[known.isin(labels)]
+        used: Index = known[known.isin(labels)]
+        return used
     return Encoding(np.empty(0, np.int64), labels).in_order(np.int64).labels
 
 
@@ -137,7 +138,8 @@ def _few_values(name: str, source: Source) -> Index:
     column = column.astype(column.cat.categories.dtype) if hasattr(column, "cat") else column
     if len(distinct := pd.Index(column.iloc[:1000].unique())) <= _MAX_OWN_VALUES:
         distinct = pd.Index(column.unique())
-    return distinct[: _MAX_OWN_VALUES + 1].union(pd.Index([column.min(), column.max()]))
+    values: Index = distinct[: _MAX_OWN_VALUES + 1].union(pd.Index([column.min(), column.max()]))
+    return values
 
 
 def default_values(source: Source, target: Target, count: int) -> Sequence[Any]:
@@ -249,7 +251,8 @@ class Catalogue:
         """Give the named variables, or all. One with no slope stands for the terms that read it."""
         if isinstance(names, str) or not isinstance(names, Iterable | None):
             names = [names]
-        chosen, targets, skipped = _model_columns(self._source) if names is None else names, {}, []
+        chosen = _model_columns(self._source) if names is None else names
+        targets, skipped = dict[str, Target](), list[str]()
         for target in map(self.find, chosen):
             is_split = not (target.has_slope or target.factor)
             split = list(map(self._of_factor, self._readers[target.name])) if is_split else [target]

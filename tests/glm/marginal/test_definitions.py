@@ -79,7 +79,7 @@ def test_many_levels_are_interpolated_to_rounding_error(link):
     assert_same(fit.marginal_means("g").loc[few], fit.marginal_means({"g": few}), 1e-10)
 
 
-@pytest.mark.parametrize("family, outcome", [("binomial", "binary"), ("multinomial", "grade")])
+@pytest.mark.parametrize(("family", "outcome"), [("binomial", "binary"), ("multinomial", "grade")])
 def test_the_device_agrees_with_a_pass_over_new_rows(family, outcome, device):
     X = TABLE[["x", "size", "years"]].assign(years=1000 + TABLE.years)
     fit = gs.GLM(X, TABLE[outcome], family, freq_weights=TABLE.repeats, device=device).fit()
@@ -112,7 +112,7 @@ def test_a_linear_model_gives_back_its_coefficients():
 
 
 @pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
-@pytest.mark.parametrize("family, outcome", [("poisson", "count"), ("ordinal", "grade")])
+@pytest.mark.parametrize(("family", "outcome"), [("poisson", "count"), ("ordinal", "grade")])
 def test_a_posterior_summarises_the_averages_of_its_draws(family, outcome):
     model = gs.GLM.from_formula(f"{outcome} ~ x * sex + zone + age", TABLE, family)
     posterior = model.sample(140, tune=60, seed=1, progress=False)

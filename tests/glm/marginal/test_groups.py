@@ -13,7 +13,7 @@ COVARIANCES = [{}, {"cov_type": "HC1"}, {"cov_type": "cluster", "groups": "clust
 
 
 @pytest.mark.parametrize(
-    "outcome, family, options",
+    ("outcome", "family", "options"),
     [
         ("normal", "gaussian", {"weights": "years"}),
         ("count", "poisson", {"exposure": "years"}),

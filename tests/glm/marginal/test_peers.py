@@ -78,7 +78,7 @@ def test_mixed_models():
     check(model.fit(quadrature_points=15).marginal_effects(), "herds_effects")
 
 
-@pytest.mark.parametrize("family, peer", [("binomial", smf.logit), ("poisson", smf.poisson)])
+@pytest.mark.parametrize(("family", "peer"), [("binomial", smf.logit), ("poisson", smf.poisson)])
 def test_statsmodels_get_margeff(family, peer, births):
     formula, data = "low ~ age + lwt + ptl + ht", births.assign(ht=births.ht == 1)
     margins = peer(formula, births).fit(disp=0, cov_type="HC0").get_margeff(dummy=True)

@@ -171,7 +171,9 @@ def test_a_duplicate_column_has_no_effect_of_its_own():
     assert_same(effects[:-1], fit_of("binary ~ x + zone").marginal_effects())
 
 
-@pytest.mark.parametrize("family, level, bound", [("binomial", "c", 1), ("poisson", "a", np.inf)])
+@pytest.mark.parametrize(
+    ("family", "level", "bound"), [("binomial", "c", 1), ("poisson", "a", np.inf)]
+)
 def test_a_separated_level_could_have_any_mean(family, level, bound):
     data = TABLE.assign(binary=TABLE.binary * (TABLE.zone != level))
     with pytest.warns(gs.SeparationWarning):
@@ -194,7 +196,7 @@ def test_errors_that_do_not_exist_are_nan():
 
 
 @pytest.mark.parametrize(
-    "method, arguments, message",
+    ("method", "arguments", "message"),
     [
         ("effects", {"variables": "height"}, "no variable 'height'; its variables are 'x'"),
         ("effects", {"variables": []}, "no variable"),

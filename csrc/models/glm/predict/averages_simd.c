@@ -5,7 +5,6 @@
 #include "kernels/math/glm/links.h"
 #include "kernels/math/glm/multinomial.h"
 #include "models/glm/predict/averages.h"
-#include "models/glm/predict/entries.h"
 
 typedef double lanes __attribute__((vector_size(GS_VECTOR_BYTES)));
 
@@ -54,13 +53,16 @@ static void read_rows(block *b, double *sums) {
         bool counts = b->groups[i] < job->group_count && b->weights[i] != 0;
         b->sums[i] = counts ? sums + b->groups[i] * group_size : NULL;
     }
-    for (size_t k = 0; k < job->predictors; k++)
-        for (size_t c = 0; c < CASES; c++) {
-            size_t line = (size_t)job->bases[b->first_case + c] * job->predictors + k;
-            const double *eta = job->eta + line * all_rows + b->first;
-            for (size_t i = 0; i < b->rows; i++)
-                b->eta[k * b->size + i * CASES + c] = eta[i];
-        }
+    for (size_t k = 0; k < job->predictors; k++) {
+        const double *lines[CASES];
+        for (size_t c = 0; c < CASES; c++)
+            lines[c] = job->eta + b->first +
+                       ((size_t)job->bases[b->first_case + c] * job->predictors + k) * all_rows;
+        double *restrict eta = b->eta + k * b->size;
+        for (size_t i = 0, rows = b->rows; i < rows; i++)
+            for (size_t c = 0; c < CASES; c++)
+                eta[i * CASES + c] = lines[c][i];
+    }
 }
 
 static void find_change(block *b, size_t predictor) {
@@ -196,13 +198,17 @@ static void evaluate(block *b) {
     }
 }
 
-/* Adds the weighted rows of some planes to consecutive entries. */
+/* Adds the weighted rows of some planes to consecutive entries. A run of rows in one group is
+ * summed in registers. */
 static void add_planes(const block *b, const double *planes, size_t count, size_t entry) {
     for (size_t k = 0; k < count; k++)
-        for (size_t i = 0; i < b->rows; i++)
-            if (b->sums[i])
-                add_scaled(b->sums[i] + (entry + k) * CASES, b->weights[i],
-                           planes + k * b->size + i * CASES);
+        for (size_t i = 0; i < b->rows;) {
+            double *sums = b->sums[i], run[CASES] = {0};
+            for (; i < b->rows && b->sums[i] == sums; i++)
+                add_scaled(run, b->weights[i], planes + k * b->size + i * CASES);
+            if (sums)
+                add_scaled(sums + (entry + k) * CASES, 1, run);
+        }
 }
 
 /* Adds one plane, times the columns that were read. Their entries are `step` numbers apart. */

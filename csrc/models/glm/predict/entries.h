@@ -3,9 +3,18 @@
 #define GS_MODELS_GLM_PREDICT_ENTRIES_H
 
 #include <math.h>
+#include <stdint.h>
 
 #include "base/size.h"
-#include "models/glm/predict/products.h"
+
+/* A term's nonzeros, by row. Another thread may change the arrays, so each use checks them. */
+typedef struct {
+    size_t first_slot, slot_count, entry_count;
+    const int64_t *row_starts; /* NULL if each row has one entry */
+    const void *indices;       /* signed integers, which count from first_slot */
+    size_t index_size;
+    const double *values; /* NULL for ones */
+} gs_row_term;
 
 typedef struct {
     size_t begin, end;

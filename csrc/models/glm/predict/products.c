@@ -10,7 +10,6 @@
 #include "base/size.h"
 #include "base/system.h"
 #include "kernels/math/real.h"
-#include "models/glm/predict/entries.h"
 #include "models/glm/predict/loops.h"
 
 GS_SIMD_VARIANTS(gs_block_loops, gs_block_loops);

@@ -8,15 +8,7 @@
 #define GS_MODELS_GLM_PREDICT_PRODUCTS_H
 
 #include "design/table.h"
-
-/* A term's nonzeros, by row. Another thread may change the arrays, so each use checks them. */
-typedef struct {
-    size_t first_slot, slot_count, entry_count;
-    const int64_t *row_starts; /* NULL if each row has one entry */
-    const void *indices;       /* signed integers, which count from first_slot */
-    size_t index_size;
-    const double *values; /* NULL for ones */
-} gs_row_term;
+#include "models/glm/predict/entries.h"
 
 typedef struct {
     gs_table dense; /* with no selected rows and no flags */
