@@ -280,7 +280,7 @@ static PyObject *stored_column_sums(PyObject *module, PyObject *arguments) {
 /* Reads factors as terms with one int32 in each row, and no values. */
 static const gs_coded *read_factors(PyObject *terms, gs_new_rows *rows, size_t *slots,
                                     gs_arena *arena) {
-    if (!read_terms(terms, rows, slots, arena))
+    if (!read_terms(terms, rows, slots, arena) || !rows->terms)
         return NULL;
     gs_coded *factors = gs_arena_alloc(arena, rows->term_count, sizeof *factors);
     if (!factors)

@@ -12,6 +12,7 @@ NAVIGATION = {
         "Set up a GLM <guide/glm>",
         "Write a formula <guide/formulas>",
         "Fit, test and predict <guide/fitting>",
+        "Average effects and predictions <guide/effects>",
         "Penalise and cross-validate <guide/penalties>",
         "Check a model <guide/checking>",
         "Put models side by side <guide/tables>",

@@ -53,9 +53,9 @@ class Gradients:
         """Give the gradients of `matrix` times the estimates."""
         return replace(self, weights=matrix @ self.weights, own=matrix @ self.own)
 
-    def times(self, matrix: Any, first: int = 0) -> FloatArray:
-        """Multiply by a matrix that has a row for each entry of theta from `first` on."""
-        entries = slice(first, first + len(matrix))
+    def times(self, matrix: FloatArray) -> FloatArray:
+        """Multiply by a matrix that has a row for each of theta's leading entries."""
+        entries = slice(len(matrix))
         shared = self.weights @ (self.shared[:, entries] @ matrix)
         return np.asarray(shared + self.own[:, entries] @ matrix)
 
@@ -79,7 +79,7 @@ def _gradients(job: Job, found: Sums, size: int) -> Gradients:
     slots, cases, columns, values = job.entries.where(job.entries.columns < size)
     rows = cases[:, None, None] * (groups * means) + np.arange(groups * means)[:, None]
     products = values[:, None, None] * by_b[cases, :, slots]
-    places = np.broadcast_arrays(rows, columns[:, None, None] + np.arange(predictors))
+    places: Any = np.broadcast_arrays(rows, columns[:, None, None] + np.arange(predictors))
     shape = job.count * groups * means, size
     own = sparse.csr_array((products.ravel(), tuple(each.ravel() for each in places)), shape)
     weights = sparse.kron(sparse.csr_array(weights), sparse.eye_array(groups * means), "csr")

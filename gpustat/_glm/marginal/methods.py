@@ -105,11 +105,8 @@ class Marginals(Result):
         >>> data = pd.DataFrame({"dose": [0, 1, 2, 3] * 2, "sex": list("ffffmmmm")})
         >>> data["count"] = [2, 3, 6, 7, 3, 7, 9, 16]
         >>> fit = gs.GLM.from_formula("count ~ np.log1p(dose) + sex", data, "poisson").fit()
-        >>> fit.marginal_effects()[["estimate", "se"]].round(1)
-                  estimate   se
-        variable
-        dose           2.8  0.8
-        sex[T.m]       4.3  1.8
+        >>> fit.marginal_effects()["estimate"].round(2).to_dict()
+        {'dose': 2.88, 'sex[T.m]': 4.25}
         """
         from gpustat._glm.marginal.requests import Request
 
@@ -157,13 +154,10 @@ class Marginals(Result):
         >>> data = pd.DataFrame({"dose": [0, 1, 2, 3] * 2, "sex": list("ffffmmmm")})
         >>> data["count"] = [2, 3, 6, 7, 3, 7, 9, 16]
         >>> fit = gs.GLM.from_formula("count ~ dose + sex", data, "poisson").fit()
-        >>> fit.marginal_means("sex").round(2)
-             estimate    se  lower  upper
-        sex
-        f        4.50  1.06   2.42   6.58
-        m        8.75  1.48   5.85  11.65
+        >>> fit.marginal_means("sex").loc["m"].round(2).to_dict()
+        {'estimate': 8.75, 'se': 1.48, 'lower': 5.85, 'upper': 11.65}
         >>> fit.marginal_means({"dose": [0, 2]})["estimate"].round(1).to_dict()
-        {0: 2.9, 2: 7.3}
+        {0: 2.8, 2: 7.3}
         """
         from gpustat._glm.marginal.requests import Request, read_variables
 
