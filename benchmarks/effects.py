@@ -11,7 +11,7 @@ import gpustat as gs
 from benchmarks import measure, problem, rating
 
 ROWS, COLUMNS = 1_000_000, 100
-_PEER_ROWS = 5_000  # statsmodels' errors take a pass over a copy of X for each column
+_PEER_ROWS = 5_000  # statsmodels takes about a second for this many
 
 
 def _report(label: str, work: Callable[[], object], fit_seconds: float) -> None:

@@ -81,7 +81,7 @@ def _mixed_model():
         },
         **{
             f"{result}.{method}": [
-                {"variables": "u", "by": "g"},
+                {"variables": "u", "by": "g", "new": data},
                 {"variables": ["u"], "new": data, "weights": "h", "random_effects": False},
             ]
             for result in ("GLMMFit", "GLMMPosterior")
