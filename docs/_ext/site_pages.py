@@ -13,6 +13,7 @@ NAVIGATION = {
         "Write a formula <guide/formulas>",
         "Fit, test and predict <guide/fitting>",
         "Average effects and predictions <guide/effects>",
+        "Read a model <guide/reading>",
         "Penalise and cross-validate <guide/penalties>",
         "Check a model <guide/checking>",
         "Put models side by side <guide/tables>",

@@ -96,7 +96,7 @@ class _WaldTests:
         self._fit, self._refitter = fit, functools.cache(refitter)
         self._size = len(fit.predictor.coef_names)
         self._aliased = frozenset(np.flatnonzero(fit.result.is_aliased[: self._size]).tolist())
-        self._is_related = estimability.mixed_relation(fit).any(axis=1)
+        self._is_related = np.asarray(estimability.mixed_relation(fit).any(axis=1))
         self.removal, self.chi2 = functools.cache(self._removal), functools.cache(self._chi2)
         self._relation = functools.cache(self._find_relation)
         self.failures: dict[str, list[str]] = {}  # the terms' names, by reason

@@ -90,7 +90,7 @@ def draw_table(
 def _frame(columns: Mapping[str, FloatArray], labels: Sequence[Hashable]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(columns, index=labels)
+    return pd.DataFrame(dict(columns), index=list(labels))
 
 
 def of_fit(fit: FittedModel, contrasts: object, level: float, exponentiate: bool) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def _linear_form(node: ast.expr, size: int) -> FloatArray:
     match node:
         case ast.Constant(value=int(number) | float(number)):
             return np.append(np.zeros(size), number)
-        case ast.Name(id=name) if re.fullmatch(r"_p\d+_", name):
+        case ast.Name(id=name) if re.fullmatch(r"_p\d+_", name) and int(name[2:-1]) < size:
             return np.asarray(np.eye(1, size + 1, int(name[2:-1]))[0])
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
             return _linear_form(node.operand, size) * (-1 if isinstance(sign, ast.USub) else 1)
@@ -61,12 +61,13 @@ def parse(
         for equation in source.split(","):
             sides = re.split("==?", equation)
             trees = [ast.parse(side.strip(), mode="eval").body for side in sides]
-            forms = [_linear_form(tree, len(names)) for tree in trees]
-            rows += [form - forms[-1] for form in forms[:-1]] or forms
+            with np.errstate(all="ignore"):  # the caller refuses what is not finite
+                forms = [_linear_form(tree, len(names)) for tree in trees]
+                rows += [form - forms[-1] for form in forms[:-1]] or forms
             is_equation += [True] * (len(forms) - 1) or [False]
             texts = [_with_names(side, names) for side in sides]
             labels += [f"{left} = {texts[-1]}" for left in texts[:-1]] or texts
-    except (SyntaxError, IndexError):
+    except (SyntaxError, OverflowError):
         raise ValueError(
             f"{subject} {text!r} is not a name, a term, or linear equations in {quote(names, 20)}"
         ) from None

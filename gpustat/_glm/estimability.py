@@ -28,7 +28,7 @@ def null_columns(null_vector: FloatArray, standardization: FloatArray) -> list[i
     centres, scales = standardization[1::2], standardization[2::2]
     is_real = np.abs(null_vector[1:] * scales) > _MIN_TERM
     constant = null_vector[0] + null_vector[1:][~is_real] @ centres[~is_real]
-    return np.flatnonzero(np.r_[abs(constant) > _MIN_TERM, is_real]).tolist()
+    return np.flatnonzero(np.r_[abs(constant) > 1, is_real]).tolist()
 
 
 def without_noise(null_vector: FloatArray, columns: list[int]) -> FloatArray:

@@ -23,6 +23,7 @@ _MIN_BRACKET = 1e-9  # as a share of the end's distance; the deviance may jump t
 
 # In the units of `Refitter.units`, which move a linear predictor by about 1:
 _MAX_FINITE_ERROR = 1e3  # a separated fit's parameter with a larger standard error has no estimate
+_MAX_QUICK_ERROR = 5.0  # with more, its bounds may be far enough out to revive a separated level
 _FAR = 50.0  # a likelihood that has not fallen this far out is taken never to fall
 _MAX_WIDTHS = 1e3  # the same for other parameters, in half-widths of their Wald intervals
 
@@ -51,21 +52,23 @@ def _find_root(
     """Find the distance at which an increasing function passes 0, by safeguarded secant steps.
 
     It is `origin` at 0, and is tried next at `first`. The result is infinite if the function is
-    still negative at `limit`, and NaN if the function is NaN.
+    still negative at `limit`, and NaN if the function is NaN or jumps over 0. It may jump to
+    infinity, though, at the edge of the possible means.
     """
     low, high, last, last_value, x = 0.0, math.inf, 0.0, origin, min(first, limit)
+    high_value = math.inf
     for _ in range(_MAX_REFITS):
         if math.isnan(origin) or math.isnan(value := excess(x)):
             break
-        low, high = (x, high) if value < 0 else (low, x)
+        low, high, high_value = (x, high, high_value) if value < 0 else (low, x, value)
         slope = (value - last_value) / (x - last)
         secant = x - value / slope if 0 < slope < math.inf else math.inf
         if abs(value) < _TOLERANCE:
             return secant if low <= secant <= high and secant < math.inf else x
         if low >= limit:
             return math.inf
-        if high - low < _MIN_BRACKET * low:
-            return low
+        if high - low < _MIN_BRACKET * max(low, first):
+            return low if high_value == math.inf else math.nan
         if high == math.inf:
             following = min(secant, 4 * x, limit)
         else:
@@ -75,45 +78,62 @@ def _find_root(
     return math.nan
 
 
-def _find_open_end(
-    excess: Callable[[float], float], estimate: float, sign: float, unit: float, is_separated: bool
-) -> float:
-    """Find an end for a parameter that has no finite estimate.
+def _open_interval(
+    excess: Callable[[float], float], estimate: float, unit: float, is_slope: bool
+) -> tuple[float, float]:
+    """Bound a parameter that has no finite estimate, so that at least one end is infinite.
 
     The fit stopped arbitrarily far out, or anywhere on a plateau. So the search starts from 0.
     """
-    if is_separated and sign * estimate > 0 and not excess(estimate + sign * _FAR * unit) > 0:
-        return sign * math.inf
-    limit = abs(estimate) + _FAR * unit
-    at_zero = excess(0.0)
-    is_beyond = at_zero < 0 or sign * estimate > 0  # the end is on the side of 0 that `sign` gives
-    if not is_beyond:
-        return -sign * _find_root(lambda x: -excess(-sign * x), -at_zero, unit, abs(estimate))
-    origin = estimate if sign * estimate > 0 else 0.0
-    at_origin = excess(origin) if origin else at_zero
-    return origin + sign * _find_root(lambda x: excess(origin + sign * x), at_origin, unit, limit)
+    sign, at_zero = math.copysign(1, estimate), excess(0.0)
+    far, limit = sign * math.inf, abs(estimate) + _FAR * unit
+    if at_zero > 0:
+        near = sign * _find_root(lambda x: -excess(sign * x), -at_zero, unit, abs(estimate))
+    else:
+        near = -sign * _find_root(lambda x: excess(-sign * x), at_zero, unit, limit)
+    # Columns far from 0 give an intercept a finite part, which can hide the way that it ran off.
+    if near == -far and not is_slope and excess(sign * limit) > 0:
+        far = sign * _find_root(lambda x: excess(sign * x), at_zero, limit, limit)
+    return (near, far) if sign > 0 else (far, near)
 
 
-def _find_end(refitter: Refitter, peak: Refit, index: int, z: float, unit: float) -> float:
-    """Find where the signed root of the likelihood-ratio statistic is `z`."""
-    estimate, sign = float(peak.params[index]), math.copysign(1, z)
+def _complete(refitter: Refitter, peak: Refit, index: int, z: float, unit: float) -> FloatArray:
+    """Find whichever of a parameter's bounds the core did not."""
+    result, estimate, bounds = refitter.fit.result, peak.params[index], peak.bounds[index].copy()
 
     def excess(value: float) -> float:
         found = refitter.holding(index, value)
         statistic = max(found.deviance - peak.deviance, 0) / refitter.scale
         is_inside = statistic < z * z  # an unfinished refit understates the likelihood
         is_known = found.is_finished or is_inside or statistic == math.inf
-        return math.sqrt(statistic) - abs(z) if is_known else math.nan
+        return math.sqrt(statistic) - z if is_known else math.nan
 
-    result, is_separated = refitter.fit.result, bool(peak.is_separated[index])
     error = result.standard_errors[index]
-    if is_separated or not (result.converged or error < _MAX_FINITE_ERROR * unit):
-        return _find_open_end(excess, estimate, sign, unit, is_separated)
-    width = abs(z) * error if result.converged else max(abs(z) * error, 1e-3 * unit)
-    distance = _find_root(
-        lambda x: excess(estimate + sign * x), -abs(z), width, _MAX_WIDTHS * width
-    )
-    return estimate + sign * distance
+    if peak.is_separated[index] or (peak.is_separated.any() and error > _MAX_FINITE_ERROR * unit):
+        return np.array(_open_interval(excess, estimate, unit, refitter.is_slope(index)))
+    unit *= max(abs(result.mean_y), 1)  # under the identity link
+    # On a boundary, the standard error may be far too small or too large.
+    width = z * error if result.converged else np.fmin(np.fmax(z * error, unit / 100), 10 * unit)
+
+    def find_end(sign: int) -> float:
+        limit = _MAX_WIDTHS * max(width, unit)
+        return float(
+            estimate + sign * _find_root(lambda x: excess(estimate + sign * x), -z, width, limit)
+        )
+
+    for side in np.flatnonzero(np.isnan(bounds)):
+        bounds[side] = find_end(1 if side else -1)
+    return np.asarray(bounds)
+
+
+def _holdable(refitter: Refitter, indices: Sequence[int]) -> list[int]:
+    """Leave out the parameters that are aliased or fixed, and warn of any that cannot be held."""
+    result, names = refitter.fit.result, refitter.fit.param_names
+    obstacles = {j: refitter.obstacle(j) for j in indices if not result.is_aliased[j]}
+    for obstacle in dict.fromkeys(filter(None, obstacles.values())):
+        subject = quote([names[j] for j, each in obstacles.items() if each == obstacle])
+        warn(f"the profile intervals of {subject} are NaN, because {obstacle}", DataWarning)
+    return [j for j, each in obstacles.items() if not each and result.standard_errors[j] != 0]
 
 
 def intervals(refitter: Refitter, indices: Sequence[int], level: float) -> FloatArray:
@@ -121,24 +141,22 @@ def intervals(refitter: Refitter, indices: Sequence[int], level: float) -> Float
     from scipy import special
 
     fit, z = refitter.fit, -float(special.ndtri(tail_probability(level)))
-    result, names = fit.result, fit.param_names
-    if not 0 < refitter.scale < math.inf:  # an exact fit
-        return np.outer(result.params[indices], [1, 1]) + refitter.scale
-    obstacles = {j: refitter.obstacle(j) for j in indices if not result.is_aliased[j]}
-    for obstacle in dict.fromkeys(filter(None, obstacles.values())):
-        subject = quote([names[j] for j, each in obstacles.items() if each == obstacle])
-        warn(f"the profile intervals of {subject} are NaN, because {obstacle}", DataWarning)
-    free = [j for j, each in obstacles.items() if not each and result.standard_errors[j] != 0]
-    peak, units = refitter.profiling(free, z * z * refitter.scale), refitter.units()
+    result, units, free = fit.result, refitter.units(), _holdable(refitter, indices)
+    bounds = np.full((len(units), 2), np.nan)
+    # An exact fit has no error, nor has the first cutpoint if effects are absorbed.
+    is_fixed = (result.standard_errors == 0) & ~result.is_aliased
+    bounds[is_fixed] = result.params[is_fixed, None]
+    if not free or math.isnan(refitter.scale):
+        return bounds[indices]
+    errors = result.standard_errors / units
+    is_quick = result.converged | (errors < _MAX_QUICK_ERROR) | (errors > _MAX_FINITE_ERROR)
+    peak = refitter.profiling([j for j in free if is_quick[j]], z * z * refitter.scale)
     if not peak.is_finished:
         raise ValueError("the fit does not reach its maximum, so its likelihood has no profile")
-    bounds = peak.bounds
     for j in free:
-        for side in np.flatnonzero(np.isnan(bounds[j])):
-            bounds[j, side] = _find_end(refitter, peak, j, z if side else -z, units[j])
-    if failed := [names[j] for j in free if np.isnan(bounds[j]).any()]:
+        is_done = not np.isnan(peak.bounds[j]).any()
+        bounds[j] = peak.bounds[j] if is_done else _complete(refitter, peak, j, z, units[j])
+    if failed := [fit.param_names[j] for j in free if np.isnan(bounds[j]).any()]:
         text = f"a profile bound of {quote(failed)} is NaN, because a refit did not converge"
         warn(text, ConvergenceWarning)
-    fixed = [j for j in obstacles if result.standard_errors[j] == 0]  # a cutpoint, with absorbing
-    bounds[fixed] = result.params[fixed, None]
     return bounds[indices]

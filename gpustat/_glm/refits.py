@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-5  # in standard errors, and the deviance's error is about its square
 MAX_STEPS = 200
 
+_STORED_SIZE = 128  # of a typical value, over its column's scale; see csrc/design/scaling.h
+
 
 class Refit(NamedTuple):
     """A refit's maximum. The arrays cover the whole parameter vector."""
@@ -60,9 +62,18 @@ class Refitter:
     def units(self) -> FloatArray:
         """Give each parameter's change that moves a typical row's linear predictor by about 1."""
         predictor = self.fit.predictor
-        block = np.r_[[1.0] * predictor.intercept, 1 / self._core.standardization()[2::2]]
+        sizes = _STORED_SIZE * self._core.standardization()[2::2]
+        block = np.r_[[1.0] * predictor.intercept, 1 / sizes]
         units = np.tile(block, predictor.family.predictors)
-        return np.r_[units, np.ones(len(predictor.names) - len(units))]
+        return np.append(units, np.ones(len(predictor.names) - len(units)))
+
+    def is_slope(self, index: int) -> bool:
+        """Say whether a parameter belongs to a column of X, unlike an intercept or a cutpoint."""
+        predictor = self.fit.predictor
+        block, place = divmod(index, max(len(predictor.coef_names), 1))
+        return block < predictor.family.predictors and predictor.intercept <= place < len(
+            predictor.coef_names
+        )
 
     def _marks(self, indices: Collection[int]) -> BoolArray:
         return np.isin(np.arange(len(self.fit.result.params)), list(indices))

@@ -48,7 +48,8 @@ def selection(indices: Sequence[int], size: int) -> csr_array:
 def _homogeneous(matrix: Any, labels: Sequence[Hashable]) -> Restrictions:
     from scipy.sparse import csr_array
 
-    return Restrictions(csr_array(matrix), *np.zeros((2, len(labels))), list(labels))
+    count = len(labels)
+    return Restrictions(csr_array(matrix), np.zeros(count), np.zeros(count), list(labels))
 
 
 def _stacked(parts: Sequence[Restrictions]) -> Restrictions:

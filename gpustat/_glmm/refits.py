@@ -98,7 +98,7 @@ class MixedRefitter(Refitter):
         result = self.fit.result
         if index >= len(self.fit.predictor.coef_names):
             return "a mixed model's cutpoints cannot be held"
-        is_unbounded = result.cov_root[:, result.unbounded_columns or []].any(axis=1)
+        is_unbounded = np.asarray(result.cov_root[:, result.unbounded_columns or []].any(axis=1))
         if is_unbounded[index] and (is_unbounded & ~self._start.is_held).any():
             return "they are separated together, as when a reference level has no events"
         return None

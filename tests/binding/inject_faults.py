@@ -91,6 +91,15 @@ def glm_fit(spec):
     return fit.params, fit.bse, fit.null_deviance
 
 
+def refits(spec):
+    table = {"g": list("aabbcc"), "x": [1, 2, 4, 3, 1, 5], "y": [0, 0, 1, 3, 4, 2]}
+    with warnings.catch_warnings(action="ignore", category=gs.SeparationWarning):
+        fit = gs.GLM.from_formula("y ~ g + x", table, "poisson", device=spec).fit()
+    refitter = fit._refitter("")
+    profiled, held = refitter.profiling([3], 1.0), refitter.holding(3, 0.1)
+    return profiled.bounds[3], held.params[3:], refitter.without([1, 2]).params
+
+
 def streamed_fit(spec):
     with tempfile.TemporaryFile() as file:
         mapped = np.memmap(file, X.dtype, "w+", shape=X.shape)
@@ -387,6 +396,7 @@ def main(spec, names):
     if spec == "cpu":  # the binding is the same for every device
         library.faults_watch_python()
     workloads = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
+    workloads += [refits]
     # On a device each long workload takes minutes, so all but two run there only if named.
     workloads += LONG_WORKLOADS if names or spec == "cpu" else LONG_WORKLOADS[:2]
     wrong = 0

@@ -259,6 +259,7 @@ def _glm(family, link, dtype):
         fits += [{"is_robust": True, "skips_exact_rows": False}]
         fits += [{"is_robust": True, "leverage_power": 2}] * has_one_predictor
         fits += [{"firth": True}] * (family == "binomial")
+        fits += [{"refit": request, "start": params} for request in _refits(len(params))]
         for options in fits:
             core.fit(**FIT, **options)
             yield "GLMCore.fit", core, Named(FIT | options)
@@ -307,6 +308,16 @@ def _glm(family, link, dtype):
     )
 
 
+def _refits(size):
+    first, second = np.eye(2, size, dtype=bool)
+    fields = {"dropped": second, "values": np.full(size, 0.1), "rise": 3.0}
+    neither = np.zeros(size, bool)
+    return [
+        fields | {"held": first, "profiled": neither},
+        fields | {"held": neither, "profiled": first},
+    ]
+
+
 def _absorbed():
     levels = (6, 4, 3)
     codes = tuple(np.random.default_rng(0).integers(0, count, ROWS, np.int32) for count in levels)
@@ -316,6 +327,8 @@ def _absorbed():
         model = _core.make_glm(**arguments | {"spec": spec | {"intercept": False}})
         yield "screen_groups", spec["family"], CLASSES, y, y + 3, y + 1, y + 1, codes, levels
         yield "fit_absorbed", model, codes, levels, Named(FIT, known_aux=0.0)
+        for request in _refits(len(_core.fit_absorbed(model, codes, levels, **FIT)["params"])):
+            yield "fit_absorbed", model, codes, levels, Named(FIT, refit=request)
     scores = _core.fit_absorbed(model, codes, levels, **FIT)["scores"]
     yield from [("absorbed_sandwich", scores, *groups) for groups in [[None], [1], [codes[0], 7]]]
     roles = np.zeros(ROWS, np.uint8)

@@ -35,7 +35,7 @@ typedef struct {
     size_t n, lane_count;
     lane *lanes;
     double *points, *gradients, *values; /* a row for each lane */
-    double *tangent, *step;
+    double *tangent, *step, *scratch;
 } profiler;
 
 static double combine(const lane *l, const double *x) {
@@ -72,6 +72,17 @@ static void begin(const profiler *p, lane *l, const gs_profile_end *end, double 
                     end->sign * (end->distance > 0 ? end->distance : wald), p->tangent, p->n);
 }
 
+/* One step through a steep region can leave the L-BFGS curvature far too large, and its gain far
+ * too small. So the factor alone must agree. */
+static bool is_stationary(const profiler *p, const double *residual, double gain) {
+    double max_gain = tolerance * tolerance * p->drop;
+    if (!(fabs(gain) < max_gain))
+        return false;
+    double *scratch = memcpy(p->scratch, residual, p->n * sizeof(double));
+    p->factor->ops->solve(p->factor, scratch);
+    return gs_dot(residual, scratch, p->n) / 2 < 10 * max_gain;
+}
+
 /* Takes a step from a point that has been evaluated. Returns false once the end is done. */
 static bool advance(const profiler *p, lane *l, double *point, double value, double *gradient) {
     size_t n = p->n, bytes = n * sizeof(double);
@@ -93,8 +104,8 @@ static bool advance(const profiler *p, lane *l, double *point, double value, dou
     /* Far from the profile, its estimated fall and slope may have the wrong signs. */
     bool is_informative = fall > 0 && slope * l->end->sign < 0;
     double move = is_informative ? 2 * (sqrt(p->drop * fall) - fall) / fabs(slope) : 0;
-    if (is_informative && fabs(gain) < tolerance * tolerance * p->drop &&
-        fabs(fall - p->drop) < fmax(2 * tolerance * p->drop, p->noise)) {
+    if (is_informative && fabs(fall - p->drop) < fmax(2 * tolerance * p->drop, p->noise) &&
+        fabs(move) < distance / 10 && is_stationary(p, gradient, gain)) {
         *l->end->bound = position + l->end->sign * move;
         return false;
     }
@@ -112,6 +123,7 @@ static gs_status allocate(profiler *p, gs_arena *arena, gs_call *call) {
     p->peak_gradient = gs_arena_doubles(arena, n);
     p->tangent = gs_arena_doubles(arena, n);
     p->step = gs_arena_doubles(arena, n);
+    p->scratch = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t k = 0; k < p->lane_count; k++)
         p->lanes[k] = (lane){.lbfgs = gs_lbfgs_alloc(arena, n),

@@ -79,7 +79,11 @@ static double explained_deviance(const fitter *f) {
     return f->objective.is_least_squares ? sum : NAN;
 }
 
-static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *call) {
+static bool searches_aux(const fitter *f) {
+    return gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
+}
+
+static gs_status report_likelihood(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     const gs_family *family = model->design.family;
     gs_glm_search *s = &f->objective.search;
@@ -89,7 +93,7 @@ static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *ca
     GS_TRY(finish_rows(f, &value, &pearson, call));
     if (gs_has_scalar_aux(family) && gs_has_dispersion(family))
         GS_TRY(gs_glm_estimate_aux(model, NULL, value * y_square, &s->aux, call));
-    else if (!has_searched_aux)
+    else if (!searches_aux(f))
         s->aux = (gs_aux_estimate){s->objective.aux, NAN, false};
     e->deviance = fmax(-2 * value * unit, 0);
     e->log_likelihood = gs_fitted_log_likelihood(model, e->deviance, s->aux.value);
@@ -238,48 +242,44 @@ static void report_null_vector(const fitter *f) {
 }
 
 static gs_status find_maximum(fitter *f, gs_call *call) {
-    bool searches_aux =
-        gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
     gs_glm_search *search = &f->objective.search;
-    GS_TRY(searches_aux ? gs_search_with_aux(search, call) : gs_search_coefficients(search, call));
+    GS_TRY(searches_aux(f) ? gs_search_with_aux(search, call)
+                           : gs_search_coefficients(search, call));
     GS_TRY(*f->curvature.status);
-    GS_TRY(gs_test_vanished_rows(&f->curvature, f->options->factors, &f->null_space, call));
-    GS_TRY(report_likelihood(f, searches_aux, call));
-    report_parameters(f);
-    return GS_OK;
+    return gs_test_vanished_rows(&f->curvature, f->options->factors, &f->null_space, call);
 }
 
-static gs_status refit(fitter *f, gs_call *call) {
+/* Profiling comes before any report, which may overwrite the sorted X with scores. */
+static gs_status find_refit(fitter *f, gs_call *call) {
+    const gs_refit *refit = f->options->refit;
     gs_glm_search *search = &f->objective.search;
     gs_sparse to_user;
     GS_TRY(map_points(f, &to_user, call));
-    GS_TRY(gs_hold_parameters(f->options->refit, &to_user, &(gs_sparse){0}, search, &f->store.arena,
-                              call));
-    report_null_vector(f);
-    gs_absorbed_job job = f->objective.job;
-    gs_status status = find_maximum(f, call);
-    if (status == GS_ERROR_VALUE && !isfinite(search->maximum.value)) {
-        f->estimate->deviance = INFINITY;
-        return GS_OK;
-    }
-    if (status != GS_OK || f->curvature.is_separated)
-        return status;
-    f->objective.job = job;
-    double y_scale = f->model->design.y_scale;
-    GS_TRY(gs_profile_parameters(f->options->refit, &to_user, search,
-                                 y_scale * y_scale * f->model->row_data.weight_unit, call));
+    GS_TRY(gs_hold_parameters(refit, &to_user, &(gs_sparse){0}, search, &f->store.arena, call));
+    GS_TRY(find_maximum(f, call));
+    double unit = pow(f->model->design.y_scale, 2) * f->model->row_data.weight_unit;
+    if (!f->curvature.is_separated)
+        GS_TRY(gs_profile_parameters(refit, &to_user, search, unit, call));
     return *f->curvature.status;
 }
 
 static gs_status fit(fitter *f, gs_call *call) {
+    const gs_refit *refit = f->options->refit;
     GS_TRY(set_up(f, call));
     GS_TRY(map_to_user(f, call));
-    if (f->options->refit)
-        return refit(f, call);
-    GS_TRY(find_maximum(f, call));
+    gs_status status = refit ? find_refit(f, call) : find_maximum(f, call);
+    if (refit && status == GS_ERROR_VALUE && !isfinite(f->objective.search.maximum.value)) {
+        f->estimate->deviance = INFINITY;
+        return GS_OK;
+    }
+    GS_TRY(status);
+    GS_TRY(report_likelihood(f, call));
+    report_parameters(f);
+    report_null_vector(f);
+    if (refit)
+        return GS_OK;
     GS_TRY(report_errors(f, call));
     report_rounding(f);
-    report_null_vector(f);
     return report_effects(f, call);
 }
 

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "infer/optimize/profile.h"
-#include "linalg/host/dense.h"
 
 /* Unless a level's bound is within this of the depth that it started from, other levels with no
  * events cover all its rows. */
 static const double max_extra_depth = 20;
+
+static const double fixed_depth = 200; /* see add_depths */
 
 gs_status gs_hold_parameters(const gs_refit *refit, const gs_sparse *to_user, const gs_sparse *flat,
                              gs_glm_search *search, gs_arena *arena, gs_call *call) {
@@ -38,6 +39,7 @@ gs_status gs_hold_parameters(const gs_refit *refit, const gs_sparse *to_user, co
 typedef struct {
     enum { REGULAR, ONE_SIDED, SKIPPED } kind;
     double sign, distance; /* of a one-sided interval's finite end, as in gs_profile_end */
+    bool is_fixed;         /* it does not move, if the search left it out */
 } plan;
 
 typedef struct {
@@ -88,12 +90,14 @@ gs_status gs_profile_parameters(const gs_refit *refit, const gs_sparse *to_user,
     return status;
 }
 
-/* The search's factor, in coordinates that also have the parameters it left out. Their gradients
- * have vanished, so any curvature serves for them, and it is 1. */
+/* The search's factor, in coordinates that also have the parameters it left out. A level's own
+ * dummy gets a curvature of 1, as any serves while its gradient has vanished. The others stay
+ * fixed. */
 typedef struct {
     gs_factor base;
     const gs_glm_search *search;
     const gs_coordinates *wide;
+    const plan *plans;
     double *narrow;
 } widened_factor;
 
@@ -108,31 +112,54 @@ static void solve_widened(const gs_factor *self, double *b) {
     for (size_t i = 0; i < count; i++)
         if (position[i] != GS_NO_INDEX)
             b[f->wide->position[i]] = f->narrow[position[i]];
+        else if (f->wide->position[i] != GS_NO_INDEX && f->plans[i].is_fixed)
+            b[f->wide->position[i]] = 0;
 }
 
 static const gs_factor_ops widened_ops = {.solve = solve_widened};
 
-/* A level that has a dummy to itself is one-sided. Its score falls exponentially with its depth,
- * and about equals the drop in the value, which gives a start. A flat direction may free more of
- * the level's rows, so with any of those no level is planned. */
-static void plan_levels(const gs_no_events *levels, const gs_objective *wide,
-                        const double *gradient, double drop, plan *plans) {
+/* Only a level that has a dummy to itself can move. A flat direction may free more of its rows, so
+ * with any of those none can. */
+static void mark_levels(const gs_no_events *levels, plan *plans) {
     const gs_sparse *directions = &levels->directions;
     bool has_flat = false;
     for (size_t k = 0; k < gs_no_events_count(levels); k++)
         has_flat |= levels->depths[k] == 0;
     for (const gs_sparse_entry *e = directions->entries;
          e < directions->entries + directions->count; e++) {
-        plan *p = &plans[e->output];
-        bool is_alone = p->kind == REGULAR && !levels->cancels[e->input] && !has_flat;
-        p->kind = SKIPPED;
-        if (!is_alone)
+        plans[e->output].kind = SKIPPED;
+        plans[e->output].is_fixed |= levels->cancels[e->input] || has_flat;
+    }
+}
+
+/* A level that stays fixed goes deeper, so that no move along a profile brings it back. */
+static void add_depths(const gs_glm *model, const gs_no_events *levels, const plan *plans,
+                       double *user) {
+    const gs_sparse *directions = &levels->directions;
+    for (const gs_sparse_entry *e = directions->entries;
+         e < directions->entries + directions->count; e++) {
+        double depth = levels->depths[e->input];
+        if (depth > 0 && plans[e->output].is_fixed && !gs_glm_is_single(&model->design))
+            depth = fmax(depth, fixed_depth);
+        user[e->output] += depth * e->factor;
+    }
+}
+
+/* A level's score falls exponentially with its depth, and about equals the drop in the value. That
+ * gives a start for its one finite end. */
+static void plan_levels(const gs_no_events *levels, const gs_objective *wide,
+                        const double *gradient, double drop, plan *plans) {
+    const gs_sparse *directions = &levels->directions;
+    for (const gs_sparse_entry *e = directions->entries;
+         e < directions->entries + directions->count; e++) {
+        if (plans[e->output].is_fixed)
             continue;
         double scale = wide->model.scaling[e->output - wide->model.intercept].scale;
         double score = gradient[wide->coordinates.position[e->output]] * scale * e->factor;
         double rise = log(drop / score) / fmin(1, 2 - wide->model.design.row_parameter);
         if (rise > 0 && rise < levels->depths[e->input] + max_extra_depth)
-            *p = (plan){ONE_SIDED, e->factor > 0 ? -1 : 1, rise * fabs(e->factor)};
+            plans[e->output] =
+                (plan){ONE_SIDED, e->factor > 0 ? -1 : 1, .distance = rise * fabs(e->factor)};
     }
 }
 
@@ -151,11 +178,15 @@ static gs_status profile_widened(const gs_refit *refit, const gs_glm_search *s,
     double *user = gs_arena_doubles(arena, size), *point = gs_arena_doubles(arena, target.size),
            *gradient = gs_arena_doubles(arena, target.size), value;
     plan *plans = gs_arena_alloc(arena, size, sizeof *plans);
-    widened_factor factor = {
-        {.ops = &widened_ops}, s, &wide.coordinates, gs_arena_doubles(arena, s->target.size)};
+    widened_factor factor = {{.ops = &widened_ops},
+                             s,
+                             &wide.coordinates,
+                             plans,
+                             gs_arena_doubles(arena, s->target.size)};
     GS_TRY(gs_arena_check(arena, call));
     gs_sparse_apply(&s->objective.coordinates.to_user, s->maximum.point, user);
-    gs_add_multiple(user, 1, levels->user_shift, size);
+    mark_levels(levels, plans);
+    add_depths(model, levels, plans, user);
     GS_TRY(gs_coordinates_from_user(&wide.coordinates, user, point, call));
     GS_TRY(target.evaluate(target.model, 1, point, &value, gradient, call));
     double unit = model->row_data.weight_unit;
