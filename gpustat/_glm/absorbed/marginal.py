@@ -183,7 +183,7 @@ class AbsorbedSource(FitSource):
         # A linear model's slopes and differences do not depend on the effects.
         self._cancel = self.family.link == "identity" and options.method == "marginal_effects"
         self.parts = [Part(count, has_errors=not self._cancel) for count in counts]
-        self.grouping_columns = frozenset(effects.design.columns)
+        self.grouping_columns = self.absorbed_columns = frozenset(effects.design.columns)
 
     def estimates(self) -> FloatArray:
         """As in `FitSource`."""
@@ -196,7 +196,7 @@ class AbsorbedSource(FitSource):
         """As in `FitSource`."""
         null = [f.null_values for f in self._effects.factors.values() if f.null_values is not None]
         padded = (np.append(np.nan_to_num(values), 0) for values in null)
-        whole = np.concatenate([self.fit.result.null_vector, np.zeros(self.family.cuts), *padded])
+        whole = np.concatenate([super().null_vectors()[:, 0], np.zeros(self.family.cuts), *padded])
         return whole[: self.gradient_size, None]
 
     def _read_rows(self) -> AveragedRows:

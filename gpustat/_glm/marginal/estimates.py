@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from scipy import sparse
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._glm import robust
+from gpustat._glm import estimability, robust
 from gpustat._glm.fitted import FittedModel
-from gpustat._glm.marginal import sums
+from gpustat._glm.marginal import bounds, sums
 from gpustat._glm.marginal.jobs import Job
 from gpustat._glm.marginal.options import Options
 from gpustat._glm.marginal.requests import Request
@@ -26,7 +27,6 @@ from gpustat._glm.types import BoolArray, FloatArray
 
 _MAX_LOADINGS = 1 << 22  # the most that are held at once
 _ROUNDING = 1e-8  # of a gradient, relative to the terms that it sums; derivatives are differences
-_MAX_LINK_ERROR = 30  # a larger standard error of a log mean or a log odds is that of separation
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,23 @@ class _Answer:
     values: FloatArray
     gradients: Gradients
     has_aliased: BoolArray  # whether a case's variables have a column that is aliased
+    is_slope: BoolArray  # for each case
+
+    def __add__(self, other: Self) -> Self:
+        totals, values = self.totals + other.totals, self.values + other.values
+        return replace(
+            self, totals=totals, values=values, gradients=self.gradients + other.gradients
+        )
+
+    def combined(self, matrix: sparse.csr_array) -> tuple[Gradients, Gradients]:
+        """Give the gradients of `matrix` times the sums, and the sizes of what each entry adds."""
+        return self.gradients.combined(matrix), abs(self.gradients).combined(abs(matrix))
 
 
 def _answer(request: Request, source: Any) -> _Answer:
     groups, theta, size = request.number_groups(source), source.estimates(), source.gradient_size
     is_aliased = source.arranged(1.0 * source.fit.result.is_aliased[None])[:, 0] > 0
-    values, parts, has_aliased = [], [], []
+    values, parts, has_aliased, is_slope = [], [], [], []
     for batch in sums.batches(request.jobs(source), source.rows.count):
         for job, found in zip(batch, sums.run(source, batch, theta, groups, True), strict=True):
             values.append(found.at_cases()[:, 0])
@@ -110,13 +121,15 @@ def _answer(request: Request, source: Any) -> _Answer:
             else:
                 marks[:] = np.isin(job.columns, is_aliased.nonzero()).any()
             has_aliased.append(marks)
+            is_slope.append(np.full(job.count, job.is_slope))
     gradients = Gradients(
         sparse.block_diag([part.weights for part in parts], "csr"),
         np.vstack([part.shared for part in parts]),
         sparse.vstack([part.own for part in parts], "csr"),
     )
     totals = request.totals(source, groups)
-    return _Answer(totals, np.concatenate(values), gradients, np.concatenate(has_aliased))
+    marked = map(np.concatenate, (has_aliased, is_slope))
+    return _Answer(totals, np.concatenate(values), gradients, *marked)
 
 
 def row_norms(loadings: FloatArray) -> FloatArray:
@@ -146,46 +159,59 @@ class FitSource(Source):
 
     def null_vectors(self) -> FloatArray:
         """Give directions of theta in which the training rows' linear predictors do not move."""
-        null = self.fit.result.null_vector[:, None]
-        return np.asarray(np.kron(null, np.eye(self.family.predictors)))
+        null, columns = self.fit.result.null_vector, self.fit.result.null_columns
+        if columns is not None:
+            null = estimability.without_noise(null, [0, *columns])
+        return np.asarray(np.kron(null[:, None], np.eye(self.family.predictors)))
 
-    def _is_inestimable(self, gradients: Gradients, bounds: Gradients) -> BoolArray:
+    def _is_inestimable(self, gradients: Gradients, sizes: Gradients) -> BoolArray:
         """Mark the estimates that depend on which of some collinear columns was left out."""
         null = self.null_vectors()
         if not null.any():
             return np.zeros(gradients.own.shape[0], bool)
         # A row's prediction is estimable if its product with the null vector is between -1 and 1.
         tolerances = _ROUNDING * np.abs(null) + np.eye(*null.shape)
-        return np.asarray((np.abs(gradients.times(null)) > bounds.times(tolerances)).any(axis=1))
+        return np.asarray((np.abs(gradients.times(null)) > sizes.times(tolerances)).any(axis=1))
 
-    def _lacks_error(self, gradients: Gradients, bounds: Gradients, are_means: bool) -> BoolArray:
+    def _lacks_error(self, gradients: Gradients, sizes: Gradients, are_means: bool) -> BoolArray:
         """Mark the estimates that have much of their error in the sandwich's null space."""
         if (basis := self.fit.result.null_space) is None:
             return np.zeros(gradients.own.shape[0], bool)
         null = self.arranged(basis.T)
         if not are_means:  # as a coefficient does, an effect answers only for its own columns
-            products, magnitudes = gradients.own[:, : len(null)], bounds.own[:, : len(null)]
+            products, magnitudes = gradients.own[:, : len(null)], sizes.own[:, : len(null)]
             return robust.involves_null_space((products @ null).T, (magnitudes @ abs(null)).T)
         # The share of the rows whose predictions the null space moves.
         shares = np.abs(gradients.times(null / np.abs(null).max(axis=0).clip(1e-300))).sum(axis=1)
-        whole = bounds.times(np.ones((self.family.predictors, 1)))[:, 0]
+        whole = sizes.times(np.ones((self.family.predictors, 1)))[:, 0]
         return np.asarray(shares > robust.MIN_NULL_FRACTION * whole)
 
-    def _errors(self, gradients: Gradients, bounds: Gradients) -> tuple[FloatArray, Any]:
+    def _errors(self, gradients: Gradients, sizes: Gradients) -> tuple[FloatArray, Any]:
         result = self.fit.result
         if self.fit.options.l1_ratio:
             return np.full(gradients.own.shape[0], np.nan), result.test_df
         root, unbounded = self.arranged(result.cov_root.T), result.unbounded_columns or []
         # The huge variance of a level with no events cancels in other levels' estimates.
         huge, root[:, unbounded] = root[:, unbounded], 0
-        products, magnitudes = gradients.times(huge), bounds.times(np.abs(huge))
+        products, magnitudes = gradients.times(huge), sizes.times(np.abs(huge))
         errors, df = self.errors(gradients, root)
         is_real = np.abs(products) > _ROUNDING * magnitudes
         return np.hypot(errors, row_norms(np.where(is_real, products, 0))), df
 
+    def _is_separated(self, request: Request, answer: _Answer) -> BoolArray:
+        """Mark the estimates that rest on a mean which separation presses against a bound."""
+        cases = request.of_each_case()
+        matrix, constants = cases.combination(self.family, answer.totals)
+        errors = self._errors(*answer.combined(matrix))[0]
+        is_slope = cases.for_rows(answer.is_slope, len(errors))
+        values = matrix @ answer.values.ravel() + constants * ~is_slope
+        marks = bounds.is_separated(self.fit, values, errors, is_slope)
+        return np.ravel(abs(request.contrasts) @ marks.reshape(len(answer.values), -1)) > 0
+
     def _warn_of_aliasing(self, names: NDArray[Any], is_void: BoolArray, others: BoolArray) -> None:
         aliased = quote(np.array(self.predictor.names, object)[self.fit.result.is_aliased])
-        for marks, outcome in ((is_void, "are NaN"), (others, "take those coefficients as 0")):
+        smaller = "include its effect, as the data cannot tell the two apart"
+        for marks, outcome in ((is_void, "are NaN"), (others, smaller)):
             if marks.any():
                 subject = quote(dict.fromkeys(names[marks]))
                 text = f"the estimates for {subject} depend on the aliased {aliased}, and {outcome}"
@@ -193,46 +219,30 @@ class FitSource(Source):
 
     def summarise(self, request: Request) -> dict[str, FloatArray]:
         """Give the estimates, with their errors, intervals and p-values."""
-        first, *others = answers = self.over_rows(partial(_answer, request))
-        matrix, constants = request.combination(self.family, sum(each.totals for each in answers))
-        estimates = constants + matrix @ np.sum([each.values for each in answers], axis=0).ravel()
-        summed = sum((each.gradients for each in others), first.gradients)
-        gradients, bounds = summed.combined(matrix), abs(summed).combined(abs(matrix))
-        errors, df = self._errors(gradients, bounds)
-        names, is_inestimable = (
-            request.row_names(len(errors)),
-            self._is_inestimable(gradients, bounds),
-        )
-        is_void = is_inestimable & request.for_rows(first.has_aliased, len(errors))
+        answer = reduce(operator.add, self.over_rows(partial(_answer, request)))
+        matrix, constants = request.combination(self.family, answer.totals)
+        estimates = constants + matrix @ answer.values.ravel()
+        gradients, sizes = answer.combined(matrix)
+        errors, df = self._errors(gradients, sizes)
+        names = request.row_names(len(errors))
+
+        is_inestimable = self._is_inestimable(gradients, sizes)
+        is_void = is_inestimable & request.for_rows(answer.has_aliased, len(errors))
         self._warn_of_aliasing(names, is_void, is_inestimable & ~is_void)
-        if (
-            lacks_error := self._lacks_error(gradients, bounds, request.are_means) & ~is_void
-        ).any():
+        lacks_error = self._lacks_error(gradients, sizes, request.are_means) & ~is_void
+        if lacks_error.any():
             subject = quote(dict.fromkeys(names[lacks_error]))
             warn(robust.explain_nan(subject, bool(self.fit.result.cluster_count)), DataWarning)
+        if not self.fit.result.converged:
+            errors[self._is_separated(request, answer) & ~np.isnan(errors)] = np.inf
         estimates[is_void], errors[is_void | lacks_error] = np.nan, np.nan
+
         half_widths = self.fit.critical_value(self.options.level, df) * errors
-        lower, upper = estimates - half_widths, estimates + half_widths
-        columns = {"estimate": estimates, "se": errors, "lower": lower, "upper": upper}
+        columns = {"estimate": estimates, "se": errors}
         if request.are_means:
-            return columns | self._bounded(estimates, errors, lower, upper)
+            lower, upper = bounds.interval(self.family, estimates, half_widths)
+            return columns | {"lower": lower, "upper": upper}
         with np.errstate(divide="ignore", invalid="ignore"):
-            return columns | {"pvalue": self.fit.two_sided_pvalues(estimates / errors, df)}
-
-    def _bounded(
-        self, means: FloatArray, errors: FloatArray, lower: FloatArray, upper: FloatArray
-    ) -> dict[str, FloatArray]:
-        """Keep intervals within the possible means.
-
-        A separated level's mean is pressed against a bound, where the delta method's error shrinks
-        with it. That error is then huge on the link's scale, and says nothing.
-        """
-        family = self.family
-        low, high = (0.0, 1.0) if family.has_classes else family.mean_bounds
-        is_separated = errors > _MAX_LINK_ERROR * np.minimum(means - low, high - means)
-        is_separated &= family.link not in ("identity", "inverse")
-        is_separated |= (errors == 0) & ((means == low) | (means == high))
-        return {
-            "lower": np.where(is_separated, low, np.minimum(np.maximum(lower, low), means)),
-            "upper": np.where(is_separated, high, np.maximum(np.minimum(upper, high), means)),
-        }
+            pvalues = self.fit.two_sided_pvalues(estimates / errors, df)
+        lower, upper = estimates - half_widths, estimates + half_widths
+        return columns | {"lower": lower, "upper": upper, "pvalue": pvalues}

@@ -146,8 +146,8 @@ class Marginals(Result):
         -------
         DataFrame
             The columns ``estimate``, ``se``, ``lower`` and ``upper``. The index has the variables'
-            values, then `by`, then the outcome's classes. A fit's interval is cut off at the
-            bounds of the mean. That of a separated level has all the possible means.
+            values, then `by`, then the outcome's classes. A fit's interval stays within the
+            bounds of the mean. A separated level's error is infinite.
 
         Examples
         --------

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -149,6 +149,11 @@ class Request:
         setting = Setting([target for target, _ in chosen], cases)
         contrasts = sparse.eye_array(count, format="csr")
         return cls([setting], contrasts, labels, _find_groups(source))
+
+    def of_each_case(self) -> Self:
+        """Ask for the cases themselves, as means, in place of their combinations."""
+        contrasts = sparse.eye_array(self.contrasts.shape[1], format="csr")
+        return replace(self, contrasts=contrasts, labels=None, owners=())
 
     def jobs(self, source: Source) -> Iterator[Job]:
         """Yield the jobs of all the questions."""

@@ -102,6 +102,8 @@ class Source(ABC):
     is_mixed = False
     parts: Sequence[Part] = ()
     grouping_columns: frozenset[str] = frozenset()  # they choose levels of parts
+    # Setting one of these would move the terms that read it, but not its absorbed effect.
+    absorbed_columns: frozenset[str] = frozenset()
     held_factors: frozenset[tuple[str, str]] = frozenset()  # the trends of series
     # If the rows are elsewhere, this calls a function with the source of each partition.
     over_partitions: Callable[[Callable[[Source], Any]], list[Any]] | None = None
@@ -271,7 +273,7 @@ class Source(ABC):
 
     @abstractmethod
     def summarise(self, request: Any) -> dict[str, FloatArray]:
-        """Give the columns of the table that an `estimates.Request` asks for."""
+        """Give the columns of the table that a `requests.Request` asks for."""
 
 
 def _if_counted(function: Callable[[Source], _Value], source: Source) -> list[_Value]:

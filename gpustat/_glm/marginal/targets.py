@@ -24,6 +24,10 @@ from gpustat._input.codes import Encoding
 _BOOLEANS = (False, True)
 _MAX_OWN_VALUES = 10  # a number with more distinct values gets an even grid
 _STORED_DIGITS = {8: 13, 4: 6, 2: 3}  # that a column keeps in X, by the bytes of its type
+_GROUPING = (
+    "{0!r} chooses each row's group effect, so it is not set or moved. Pass by={0!r} for averages "
+    "within its levels, or make it an ordinary factor of the formula instead"
+)
 
 
 @dataclass(frozen=True)
@@ -223,22 +227,24 @@ class Catalogue:
         target = Target(factor[0], levels, reference, factor=factor, has_slope=width == 1)
         return replace(target, is_boolean=levels == _BOOLEANS)
 
+    def _movable(self, column: str) -> Target:
+        if column in self._source.absorbed_columns:
+            raise ValueError(_GROUPING.format(column))
+        return self._of_column(column)
+
     def find(self, name: object) -> Target:
         """Find a column, or one of the formula's variables by its text, such as ``cut(x, 3)``."""
         source = self._source
         if isinstance(name, str):
             if name in (self._readers if source.predictor.design else self._positions):
-                return self._of_column(name)
+                return self._movable(name)
             for factor, variable in self._variables.items():
                 if factor[0] == name and variable.is_bare:
-                    return self._of_column(variable.columns[0])
+                    return self._movable(variable.columns[0])
                 if factor[0] == name and not self._is_tied(factor):
                     return self._of_factor(factor)
             if name in source.grouping_columns:
-                raise ValueError(
-                    f"{name!r} only chooses each row's group effect, so it is not set or moved. "
-                    f"Pass by={name!r} for averages within its levels, or put it among the terms"
-                )
+                raise ValueError(_GROUPING.format(name))
         known = quote(list(_model_columns(source)), 20) or "none"
         raise ValueError(f"the model has no variable {name!r}; its variables are {known}")
 
@@ -251,7 +257,10 @@ class Catalogue:
         """Give the named variables, or all. One with no slope stands for the terms that read it."""
         if isinstance(names, str) or not isinstance(names, Iterable | None):
             names = [names]
-        chosen = _model_columns(self._source) if names is None else names
+        held = self._source.absorbed_columns
+        chosen = (
+            [c for c in _model_columns(self._source) if c not in held] if names is None else names
+        )
         targets, skipped = dict[str, Target](), list[str]()
         for target in map(self.find, chosen):
             is_split = not (target.has_slope or target.factor)

@@ -67,6 +67,23 @@ def test_a_loaded_absorbed_fit_has_errors_only_where_the_effects_cancel(tmp_path
         fit.marginal_means("firm")
 
 
+def test_an_absorbed_factor_is_not_moved_in_the_terms_that_read_it():
+    fit = gs.GLM.from_formula("normal ~ x:C(year) | firm + year", TABLE).fit()
+    assert fit.marginal_effects().index.tolist() == ["x"]
+    assert_allclose(fit.marginal_effects("year").estimate, fit.params)
+    for name in "year", "C(year)":
+        with pytest.raises(ValueError, match="Pass by='year'"):
+            fit.marginal_means(name)
+
+
+def test_an_aliased_year_is_blamed_only_for_the_variables_that_it_explains():
+    data = TABLE.assign(tenure=TABLE.year + TABLE.firm**2)
+    with pytest.warns(gs.DataWarning, match="rank deficient"):
+        fit = gs.GLM.from_formula("normal ~ tenure + x * sex + C(year) | firm", data).fit()
+    with pytest.warns(gs.DataWarning, match="estimates for 'tenure' depend on the aliased"):
+        fit.marginal_effects(variables=["tenure", "x", "sex"])
+
+
 def average_slope(result, **options):
     above, below = (result.predict(TABLE.assign(x=TABLE.x + h), **options) for h in (1e-5, -1e-5))
     return np.mean(np.asarray(above - below), axis=-1) / 2e-5

@@ -183,6 +183,44 @@ def test_a_separated_level_could_have_any_mean(family, level, bound):
     assert_same(means.drop(level), others, 1e-6, others.columns)
 
 
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("binary ~ x + zone", "binomial"),
+        ("binary ~ x + zone | firm", "poisson"),
+        ("grade ~ x + zone", "ordinal"),
+    ],
+)
+def test_a_separated_level_has_no_significant_effect(formula, family):
+    data = TABLE.assign(**{name: TABLE[name] * (TABLE.zone != "c") for name in ("binary", "grade")})
+    with pytest.warns(gs.SeparationWarning):
+        fit = fit_of(formula, data, family)
+    effects = fit.marginal_effects()
+    assert (np.isinf(effects.se) == (effects.index.get_level_values(0) == "zone[T.c]")).all()
+    assert (effects.pvalue[np.isinf(effects.se)] == 1).all()
+    slopes = fit.marginal_effects("zone", variables="x")
+    assert (np.isinf(slopes.se) == (slopes.index.get_level_values("zone") == "c")).all()
+    with pytest.warns(gs.SeparationWarning):
+        as_reference = fit_of(formula.replace("zone", "C(zone, Treatment('c'))"), data, family)
+    assert_allclose(as_reference.marginal_means("zone").se, fit.marginal_means("zone").se, 1e-4)
+    with pytest.warns(gs.SeparationWarning):
+        clustered = fit.model.fit(cov_type="cluster", groups="cluster")
+    assert (np.isinf(clustered.marginal_effects().se) == np.isinf(effects.se)).all()
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_mean_near_a_bound_has_the_far_end_of_a_prediction(family):
+    fit = fit_of("I(x + normal > 2) ~ x", TABLE, family)
+    rows = pd.DataFrame({"x": [-4.0, -30.0, *[5.0] * (family == "binomial")]})
+    means, expected = fit.marginal_means({"x": rows.x}), fit.predict(rows, interval=True)
+    assert_allclose(means.upper[:2], expected.upper[:2], 1e-6)
+    assert_allclose(means.lower, [0, 0, *expected.lower[2:]], 1e-6)
+
+
+def test_a_mean_that_rounds_to_1_is_not_taken_for_a_separated_one():
+    assert fit_of("I(x + normal > 2) ~ x").marginal_means({"x": 40}).lower.item() > 0.999
+
+
 def test_errors_that_do_not_exist_are_nan():
     data = TABLE.assign(zone=np.where(TABLE.index == 3, "lone", TABLE.zone))
     with pytest.warns(gs.DataWarning):

@@ -1,0 +1,60 @@
+"""A fit's averages near the bounds of the mean, where the delta method's errors shrink to 0."""
+
+import numpy as np
+from scipy import special
+
+from gpustat._glm.family import Family
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.types import BoolArray, FloatArray
+
+_MAX_LINK_ERROR = 30  # a larger standard error of a log mean or a log odds is that of separation
+_MAX_SLOPE_ERROR = 1e4  # the same for a slope's relative error, which may be large by chance
+_NEGLIGIBLE = 1e-9  # a mean's distance from its bound, relative to a typical mean
+_ROUNDING = 1e-13  # of an average that is near 1
+
+
+def _limits(family: Family) -> tuple[float, float]:
+    """Give the least and the greatest possible means."""
+    return (0.0, 1.0) if family.has_classes else family.mean_bounds
+
+
+def _flattens(family: Family) -> bool:
+    """Say whether the mean levels off towards its bounds, which are then 0, and 1 or infinity."""
+    return family.link not in ("identity", "inverse")
+
+
+def is_separated(
+    fit: FittedModel, values: FloatArray, errors: FloatArray, is_slope: BoolArray
+) -> BoolArray:
+    """Mark the means that separation presses against a bound, and the slopes of such means."""
+    family, (low, high) = fit.family, _limits(fit.family)
+    distances = np.minimum(values - low, high - values)
+    if fit.options.is_robust and not fit.result.unbounded_columns:  # the sandwich hides separation
+        distances -= _NEGLIGIBLE * (1 if high == 1 else abs(fit.result.mean_y))
+    is_pressed = np.where(
+        is_slope,
+        errors > _MAX_SLOPE_ERROR * np.abs(values),
+        errors >= _MAX_LINK_ERROR * distances,
+    )
+    return np.asarray(is_pressed & _flattens(family))
+
+
+def interval(
+    family: Family, means: FloatArray, half_widths: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Give symmetric intervals, unless they would cross a bound.
+
+    One end is then that bound. The other is found on the scale of the log odds or the log mean, as
+    the symmetric one would be far too close.
+    """
+    (low, high), lower, upper = _limits(family), means - half_widths, means + half_widths
+    if _flattens(family):
+        with np.errstate(all="ignore"):
+            rest = np.maximum(1 - means, _ROUNDING) if high == 1 else 1.0
+            centres, reaches = np.log(means / rest), half_widths / (means * rest)
+            ends = (special.expit if high == 1 else np.exp)([centres - reaches, centres + reaches])
+        lower, upper = (
+            np.where(upper > high, np.fmin(lower, ends[0]), lower),
+            np.where(lower < low, np.fmax(upper, ends[1]), upper),
+        )
+    return np.minimum(np.maximum(lower, low), means), np.maximum(np.minimum(upper, high), means)
