@@ -239,5 +239,7 @@ def tabulate(
     kind = {"LR": "likelihood-ratio ", "F": "", "Wald": "Wald "}[test]
     note = f"Type II {kind}{'F' if is_f else 'chi-square'} tests"
     note += ", with Satterthwaite's degrees of freedom." if is_f and fit.is_mixed else "."
+    for name, text in fit.trends.items():
+        note += f" The row for {name} tests only the straight-line part of {text}."
     index = [term.name for term in terms_of(fit.predictor)]
     return ReadableFrame(columns, index=index)._with_terms({}, note)

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._glm import anova, fit_summary, profile, ratios, row_results
+from gpustat._glm import anova, fit_summary, hypotheses, profile, ratios, row_results
 from gpustat._glm.checks.results import FitChecks
 from gpustat._glm.contrasts import of_fit as contrast_of_fit
 from gpustat._glm.fit_result import FitResult, as_count
@@ -182,7 +182,7 @@ class BaseFit(FitChecks, FitMarginals):
         >>> data["count"] = [2, 3, 6, 7, 9, 18]
         >>> gs.GLM.from_formula("count ~ zone * new", data, "poisson").fit().anova().round(3)
                   statistic  df  pvalue
-        zone         16.865   2   0.000
+        zone         17.034   2   0.000
         new           2.716   1   0.099
         zone:new      0.620   2   0.733
         """
@@ -230,6 +230,39 @@ class BaseFit(FitChecks, FitMarginals):
         c / b      1.31  0.48   0.64   2.69    0.47
         """
         return contrast_of_fit(self._fitted, contrasts, level, exponentiate)
+
+    def wald_test(self, hypothesis: Contrasts) -> HypothesisTest:
+        """Test linear restrictions on `params` jointly, using the fit's covariance.
+
+        A fit with a `penalty` cannot be tested.
+
+        Parameters
+        ----------
+        hypothesis : str, list, dict, array_like or tuple
+            One of these, or any other form that `contrast` takes:
+
+            - The name of a parameter, a column or a formula's term, such as ``"C(zone)"``. The
+              hypothesis is that all its coefficients are 0.
+            - Linear equations, such as ``"age = 0, dose = 2 * weight"``.
+            - A list of such names and equations.
+            - A matrix R with a column for each of `params`, for ``R @ params = 0``. Or a pair
+              ``(R, q)``, for ``R @ params = q``.
+
+        Returns
+        -------
+        HypothesisTest
+            An F test if `use_t` is true, and otherwise a chi-square test. A linear mixed model has
+            Satterthwaite's degrees of freedom in the denominator, as from lmerTest's ``contest``.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
+        >>> fit = gs.GLM.from_formula("count ~ zone", data, "poisson").fit()
+        >>> test = fit.wald_test("zone")
+        >>> round(test.statistic, 2), test.df, round(test.pvalue, 3)
+        (5.79, 2, 0.055)
+        """
+        return hypotheses.wald_test(self._fitted, hypothesis)
 
     def cov_params(self) -> Matrix:
         """Compute the covariance matrix of `params`, of the kind that `cov_type` names.

@@ -233,9 +233,11 @@ class BasePosterior(PosteriorChecks, DrawMarginals):
         Examples
         --------
         >>> posterior = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson").sample(seed=1, progress=False)
-        >>> posterior.anova()
-        Traceback (most recent call last):
-        ValueError: a posterior has no tests of terms; ...
+        >>> try:
+        ...     posterior.anova()
+        ... except ValueError as error:
+        ...     print(str(error).partition(";")[0])
+        a posterior has no tests of terms
         """
         raise ValueError(
             "a posterior has no tests of terms; use contrast for a term's coefficients, compare "

@@ -237,40 +237,6 @@ class GLMFit(BaseFit):
             intervals.warn_if_inestimable(self._fitted, data)
         return data
 
-    def wald_test(
-        self, hypothesis: str | Sequence[str] | ArrayLike | tuple[ArrayLike, ArrayLike]
-    ) -> HypothesisTest:
-        """Test linear restrictions on `params` jointly, using the fit's covariance.
-
-        A fit with a `penalty` cannot be tested.
-
-        Parameters
-        ----------
-        hypothesis : str, list of str, array_like or tuple
-            One of these:
-
-            - The name of a parameter, a column or a formula's term, such as ``"C(zone)"``. The
-              hypothesis is that all its coefficients are 0.
-            - Linear equations, such as ``"age = 0, dose = 2 * weight"``.
-            - A list of such names and equations.
-            - A matrix R with a column for each of `params`, for ``R @ params = 0``. Or a pair
-              ``(R, q)``, for ``R @ params = q``.
-
-        Returns
-        -------
-        HypothesisTest
-            An F test if `use_t` is true, and otherwise a chi-square test.
-
-        Examples
-        --------
-        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
-        >>> fit = gs.GLM.from_formula("count ~ zone", data, "poisson").fit()
-        >>> test = fit.wald_test("zone")
-        >>> round(test.statistic, 2), test.df, round(test.pvalue, 3)
-        (5.79, 2, 0.055)
-        """
-        return hypotheses.wald_test(self._fitted, hypothesis)
-
     def _leading_rows(self, max_count: int) -> LeadingRows | None:
         if self._model is None:
             return None

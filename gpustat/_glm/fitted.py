@@ -70,6 +70,11 @@ class FittedModel:
         return False
 
     @property
+    def trends(self) -> dict[str, str]:
+        """Map each coefficient that is the straight-line part of a random term to that term."""
+        return {}
+
+    @property
     def is_quasi(self) -> bool:
         """Whether the fit has only a quasi-likelihood."""
         return self.options.is_quasi(self.family)

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gpustat._base.caching import cached_property
 from gpustat._glm import fit_plots, row_results
 from gpustat._glm.base_fit import BaseFit
 from gpustat._glm.fit_result import FitResult
-from gpustat._glm.hypotheses import HypothesisTest, LeadingRows, wald_test
+from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.model import GLM
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray, RowResult, Vector
@@ -310,33 +309,6 @@ class GLMMFit(MixedPredictions, EffectMaps):
         return self._sum_of_squares("pearson", "pearson_chi2")
 
     # Tests.
-
-    def wald_test(
-        self, hypothesis: str | Sequence[str] | ArrayLike | tuple[ArrayLike, ArrayLike]
-    ) -> HypothesisTest:
-        """Test linear restrictions on `params` jointly, using the fit's covariance.
-
-        Parameters
-        ----------
-        hypothesis : str, list of str, array_like or tuple
-            As in `GLMFit.wald_test`: the name of a parameter or a term, linear equations, a list of
-            those, or a matrix.
-
-        Returns
-        -------
-        HypothesisTest
-            For a linear model, an F test with Satterthwaite's degrees of freedom in the
-            denominator, as from lmerTest's ``contest``. Otherwise a chi-square test.
-
-        Examples
-        --------
-        >>> data = pd.DataFrame({"g": list("aaabbbcccddd"), "dose": list("lmh") * 4})
-        >>> data["y"] = [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]
-        >>> test = gs.GLMM("y ~ dose + (1 | g)", data).fit().wald_test("dose")
-        >>> round(test.statistic, 1), test.df, round(test.df_denom, 1)
-        (14.2, 2, 6.0)
-        """
-        return wald_test(self._fitted, hypothesis)
 
     def _leading_rows(self, max_count: int) -> LeadingRows | None:
         if self._model is None:

@@ -232,6 +232,12 @@ class FittedMixedModel(FittedModel):
         return True
 
     @property
+    def trends(self) -> dict[str, str]:
+        """As in `FittedModel`."""
+        terms = (group for group in self.random if isinstance(group, Structured))
+        return {term.trend: term.text for term in terms if term.trend is not None}
+
+    @property
     def use_t(self) -> bool:
         """Whether the model is linear, so that tests use Satterthwaite's degrees of freedom."""
         return self.estimate["slopes"] is not None

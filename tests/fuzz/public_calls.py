@@ -138,6 +138,8 @@ def _models():
             {"penalties": 3, "folds": 2, "groups": np.arange(30) // 5, "min_ratio": 0.1},
             {"penalties": [0.1, 1], "folds": np.arange(30) % 2, "penalty_weights": [1, 2]},
         ],
+        "GLMFit.conf_int": [{"method": "profile", "names": ["x1"]}],
+        "GLMFit.contrast": [{"contrasts": {"d": {"x1": 1, "x2": -1}, "all": np.eye(3)}}],
         "GLMPath.fit_at": [{"penalty": 0.1}],
         "GLM.sample": [{"prior": {"coef": gs.priors.StudentT(3, 0, 1)}}],
         **{

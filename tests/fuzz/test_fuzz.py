@@ -27,6 +27,7 @@ SEED = int(os.environ.get("GPUSTAT_FUZZ_SEED", "0"))
 CHOICES = range(mutations.CHOICES)
 ENTRY_POINTS = [*core_calls.entry_points(), *public_calls.entry_points(), *public_calls.PICKLES]
 ALWAYS_REFUSES = {"Array.__delitem__": "ValueError", "gpustat.GLMM.fit_path": "ValueError"}
+ALWAYS_REFUSES |= {f"gpustat.{name}.anova": "ValueError" for name in ("Posterior", "GLMMPosterior")}
 
 
 class Worker:

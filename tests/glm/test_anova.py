@@ -42,6 +42,11 @@ def test_a_linear_mixed_model_matches_car_and_lmertest():
     assert "Satterthwaite" in repr(found)
 
 
+def test_a_smooths_row_is_not_taken_for_a_test_of_the_curve():
+    result = gs.GLMM("bwt ~ s(lwt) + smoke", table("MASS::birthwt"), device="cpu").fit()
+    assert "lwt tests only the straight-line part of s(lwt)" in repr(result.anova())
+
+
 def test_a_reml_fit_is_refitted_by_maximum_likelihood():
     small, large = (
         gs.GLMM(f"weight ~ {terms} + (1 | Chick)", table("ChickWeight"), device="cpu").fit(
