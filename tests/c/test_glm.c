@@ -5,7 +5,9 @@
 #include "base/size.h"
 #include "check.h"
 #include "infer/random.h"
+#include "models/glm/ask.h"
 #include "models/glm/fit/fit.h"
+#include "models/glm/folds.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/posterior.h"
 #include "models/glm/rows/results.h"
@@ -115,6 +117,36 @@ static void check_rows_and_hessian(problem *p) {
     CHECK(wrong == 0);
 }
 
+/* At coefficients of 0, each row's probability depends only on its offset. */
+static void check_folds(problem *p) {
+    size_t size = p->columns + 1;
+    int64_t *folds = gs_arena_alloc(&p->arena, p->rows, sizeof *folds);
+    double *zeros = gs_arena_doubles(&p->arena, 2 * size),
+           *totals = gs_arena_doubles(&p->arena, 2 * (size + 1));
+    for (size_t row = 0; row < p->rows; row++)
+        folds[row] = (int64_t)row % 3;
+    gs_glm model;
+    REQUIRE(gs_glm_with_folds(&p->model, folds, 3, &model, &record));
+    const double subsets[] = {2, -2};
+    REQUIRE(
+        gs_glm_ask(&model, &(gs_query){GS_TOTALS, 2, zeros, .subsets = subsets}, totals, &record));
+    double matrix[4], last = (double)p->columns - 1;
+    REQUIRE(gs_glm_ask(&model,
+                       &(gs_query){GS_INFORMATION, 1, zeros, subsets, .selection = {1, &last}},
+                       matrix, &record));
+    const gs_scaling *column = &model.scaling[p->columns - 1];
+    matrix[1] = matrix[1] * column->scale + matrix[0] * column->centre;
+    for (size_t row = 0; row < p->rows; row++) {
+        double mean = 1 / (1 + exp(-p->offset[row]));
+        totals[(folds[row] == 1) * (size + 1) + GS_CONSTANT_TOTAL] -= p->y[row] - mean;
+        matrix[1] -= (folds[row] != 1) * mean * (1 - mean) * p->x[row * size + p->columns];
+    }
+    CHECK(misses(p, totals[GS_CONSTANT_TOTAL]) + misses(p, totals[size + 1 + GS_CONSTANT_TOTAL]) +
+              misses(p, matrix[1]) ==
+          0);
+    gs_glm_release(&model);
+}
+
 /* With this many rows and a weak prior, the posterior mean is near the estimate. */
 static void check_inference(gs_device *device) {
     enum { SIZE = 4, DRAWS = 300, CHAINS = 3 };
@@ -161,6 +193,8 @@ void test_glm(gs_device *device) {
             check_totals(&p, p.columns < 100 ? MAX_VECTORS : 2);
             if (p.columns < MAX_HESSIAN)
                 check_rows_and_hessian(&p);
+            if (storage == GS_FLOAT32 && p.columns > 0)
+                check_folds(&p);
             release_problem(&p);
         }
     if (!device->opencl) /* thousands of passes are too slow for a simulator */
