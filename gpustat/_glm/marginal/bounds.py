@@ -39,22 +39,31 @@ def is_separated(
     return np.asarray(is_pressed & _flattens(family))
 
 
+def _far_end(means: FloatArray, half_widths: FloatArray, is_probability: bool) -> FloatArray:
+    """Give the upper ends of intervals for means that are at least 0.
+
+    An end is the symmetric one until the other reaches 0. As the half-width grows to twice the
+    mean, it moves over to the end on the scale of the log odds or the log mean, with no jump.
+    """
+    with np.errstate(all="ignore"):
+        rest, symmetric = 1 - means * is_probability, means + half_widths
+        on_link = np.log(means / rest) + half_widths / (means * rest)
+        ends = special.expit(on_link) if is_probability else np.exp(on_link)
+        shares = np.clip(half_widths / means - 1, 0, 1)
+        return np.asarray(np.fmax(symmetric, symmetric + shares * (ends - symmetric)))
+
+
 def interval(
     family: Family, means: FloatArray, half_widths: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """Give symmetric intervals, unless they would cross a bound.
 
-    One end is then that bound. The other is found on the scale of the log odds or the log mean, as
-    the symmetric one would be far too close.
+    One end is then that bound, and the other moves out, as the symmetric one is far too close.
     """
     (low, high), lower, upper = _limits(family), means - half_widths, means + half_widths
     if _flattens(family):
-        with np.errstate(all="ignore"):
-            rest = np.maximum(1 - means, _ROUNDING) if high == 1 else 1.0
-            centres, reaches = np.log(means / rest), half_widths / (means * rest)
-            ends = (special.expit if high == 1 else np.exp)([centres - reaches, centres + reaches])
-        lower, upper = (
-            np.where(upper > high, np.fmin(lower, ends[0]), lower),
-            np.where(lower < low, np.fmax(upper, ends[1]), upper),
-        )
+        upper = _far_end(means, half_widths, high == 1)
+    if _flattens(family) and high == 1:
+        rest = np.maximum(1 - means, _ROUNDING)
+        lower = np.where(half_widths > rest, 1 - _far_end(rest, half_widths, True), lower)
     return np.minimum(np.maximum(lower, low), means), np.maximum(np.minimum(upper, high), means)

@@ -211,10 +211,12 @@ def test_a_separated_level_has_no_significant_effect(formula, family):
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_a_mean_near_a_bound_has_the_far_end_of_a_prediction(family):
     fit = fit_of("I(x + normal > 2) ~ x", TABLE, family)
-    rows = pd.DataFrame({"x": [-4.0, -30.0, *[5.0] * (family == "binomial")]})
+    rows = pd.DataFrame({"x": [-15.0, -30.0, *[7.0] * (family == "binomial")]})
     means, expected = fit.marginal_means({"x": rows.x}), fit.predict(rows, interval=True)
     assert_allclose(means.upper[:2], expected.upper[:2], 1e-6)
     assert_allclose(means.lower, [0, 0, *expected.lower[2:]], 1e-6)
+    band = fit.marginal_means({"x": np.linspace(-15, 0, 1000)})
+    assert np.abs(np.diff(np.log(band.upper))).max() < 0.05
 
 
 def test_a_mean_that_rounds_to_1_is_not_taken_for_a_separated_one():
