@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # A value for each plotted row: "y", "weights", "positions", and the results in `needed_results`.
 # A fit with absorbed effects has no "leverage", and has their sum, "effects", in its place. A very
-# large lasso fit has neither. A discrete outcome with a distribution has "tails" (see
+# large lasso fit has neither. An outcome with a distribution other than the normal has "tails" (see
 # checks/quantiles.py), and a numeric one has "is_separated".
 PlotData = dict[str, NDArray[Any]]
 

@@ -106,7 +106,8 @@ def plot_data(
     if family.has_cutpoints:
         data["predictors"] = compute(fit, core, hat, "predictors", offset)
     data = {name: values[has_weight] for name, values in data.items()}
-    if quantiles.is_discrete(family) and not quantiles.lacking_distribution(family, fit.is_quasi):
+    has_distribution = not quantiles.lacking_distribution(family, fit.is_quasi)
+    if has_distribution and not family.has_squared_error and fit.result.scale > 0:
         data["tails"] = _tails(fit, core, has_weight, data["predictors"])
     if not family.has_classes:
         data["is_separated"] = _separated_rows(fit, data)

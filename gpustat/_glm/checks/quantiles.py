@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gpustat._glm import splitmix
 from gpustat._glm.family import Family
-from gpustat._glm.types import FloatArray, IntArray
+from gpustat._glm.types import BoolArray, FloatArray, IntArray
 
 _USE_DEVIANCE = "; use resid_deviance"
 _WHOLE_TOLERANCE = 1e-6  # relative, so that a rate that was stored in float32 passes
@@ -41,12 +41,8 @@ def require_distribution(family: Family, is_quasi: bool) -> None:
         )
 
 
-def is_discrete(family: Family) -> bool:
-    """Say whether some single outcomes have a positive probability."""
-    return not family.has_dispersion or (family.power is not None and family.power < 2)
-
-
-def _is_whole(values: FloatArray) -> NDArray[np.bool_]:
+def is_whole(values: FloatArray) -> BoolArray:
+    """Mark the values that are whole numbers, but for rounding."""
     return np.isclose(values, np.rint(values), rtol=_WHOLE_TOLERANCE, atol=0)
 
 
@@ -73,9 +69,9 @@ def find_tails(
         with np.errstate(invalid="ignore"):
             count, total = count + 1, np.logaddexp(total, tails) if count else tails
     if has_fractions:
-        total[~_is_whole(y * weights)] = np.nan
+        total[~is_whole(y * weights)] = np.nan
         if family.takes_trials:
-            total[~_is_whole(trials * weights)] = np.nan
+            total[~is_whole(trials * weights)] = np.nan
     return np.asarray(total - math.log(count))
 
 

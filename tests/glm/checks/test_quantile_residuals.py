@@ -192,10 +192,16 @@ def quantile_points(fit):
     return np.asarray(axes.collections[0].get_offsets())
 
 
-@pytest.mark.parametrize("kind", ["bernoulli-logit", "ordinal-probit", "tweedie-log"])
-def test_the_quantile_plot_of_a_discrete_outcome(kind, pyplot):
+@pytest.mark.parametrize("kind", ["bernoulli-logit", "ordinal-probit", "tweedie-log", "gamma-log"])
+def test_the_quantile_plot_of_a_discrete_or_skewed_outcome(kind, pyplot):
     fit = simulate(kind).model().fit()
     assert_array_equal(quantile_points(fit)[:, 1], np.sort(fit.resid_quantile(seed=0)))
+
+
+@pytest.mark.filterwarnings("ignore::gpustat.DataWarning", "ignore::gpustat.ConvergenceWarning")
+def test_an_exact_gamma_fit_has_a_plot(pyplot):
+    for x, y in [([0, 1], [1, 2]), ([0, 0, 1, 1], [1, 1, 1, 1])]:
+        assert gs.GLM(x, y, "gamma").fit().plot().axes
 
 
 def test_the_quantile_plot_repeats_rows_by_their_frequencies(pyplot):
