@@ -92,9 +92,16 @@ def _sources(predictor: Predictor, passed: Collection[str]) -> dict[str, object]
 
 
 def _missing_x(
-    predictor: Predictor, new: Any, table: Table | None, rows: Rows, others: Collection[str]
+    predictor: Predictor,
+    new: Any,
+    table: Table | None,
+    has_weight: BoolArray,
+    others: Collection[str],
 ) -> dict[str, BoolArray]:
-    """Mark the rows that lack a predictor, by cause. `others` are columns outside the design."""
+    """Mark the rows that lack a predictor, by cause. `others` are columns outside the design.
+
+    No term is computed for a row of zero weight, which may hold anything.
+    """
     if table is None or not predictor.is_named:
         return {"X": table_rows_with_nan(arrays.table(new, name="new"))}
     design = predictor.design
@@ -102,12 +109,13 @@ def _missing_x(
     computed = [variable for variable in variables if not variable.is_bare]
     bare = [v.columns[0] for v in variables if v.is_bare] if design else predictor.columns
     names = list(dict.fromkeys([*bare, *(name for name in others if name in table)]))
-    frame = frames.frame_of(names, table, "new", rows.index, names)
+    frame = frames.frame_of(names, table, "new", None, names)
     causes = {repr(name): frame[name].isna().to_numpy(bool) for name in names}
     for variable in computed:
         variable.refuse_new_rows()
-        frame = frames.frame_of(variable.columns, table, "new", rows.index)
-        causes[f"the term {variable.text}"] = variable.evaluate(frame).is_missing
+        frame = frames.frame_of(variable.columns, table, "new", None)
+        causes[f"the term {variable.text}"] = is_missing = np.zeros(len(has_weight), bool)
+        is_missing[has_weight] = variable.evaluate(frame[has_weight]).is_missing
     return causes
 
 
@@ -164,7 +172,7 @@ class NewRows:
             outcomes = frames.series(y, "y")
             rows.check_match(len(outcomes), y, "y")
             causes = {"y": outcomes.isna().to_numpy(bool)}
-            causes |= _missing_x(predictor, new, table, rows, other_columns)
+            causes |= _missing_x(predictor, new, table, has_weight, other_columns)
             causes |= {name: rows_with_nan(values) for name, values in row_data.items()}
             rows = rows.drop_missing({name: mask & has_weight for name, mask in causes.items()})[0]
         if not has_weight.all():

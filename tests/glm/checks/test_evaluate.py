@@ -225,3 +225,13 @@ def test_a_mixed_posterior():
     assert ((bounds[0] < shares) & (shares < bounds[1])).all()
     table = posterior.lift_table()
     assert_allclose(table.predicted @ table.exposure, means.mean(axis=0).sum())
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+def test_a_row_of_zero_weight_may_be_past_a_spline(missing):
+    data = policies().assign(counts=1.0)
+    options = {"weights": "counts", "missing": missing}
+    fit = gs.GLM.from_formula("claims ~ bs(age, df=4)", data, "poisson", **options).fit()
+    new = data.copy()
+    new.loc[new.index[0], ["age", "counts"]] = 999, 0
+    assert_allclose(fit.evaluate(new), fit.evaluate(data[1:]))
