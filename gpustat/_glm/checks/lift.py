@@ -10,6 +10,7 @@ import numpy as np
 
 from gpustat import _core
 from gpustat._glm import storage
+from gpustat._glm.checks import quantiles
 from gpustat._glm.checks.predicted import Predicted
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _TIE = 1e-11  # predictions this close, relatively, differ only by rounding
 _Z = 1.959963984540054  # of a 95% interval
 _MIN_PROBABILITY = 1e-15  # keeps a logit finite
+_POOLED_ROWS = 30  # a bin of this many rows takes half of its variance from the other bins
 
 
 class Cells(NamedTuple):
@@ -32,15 +34,29 @@ class Cells(NamedTuple):
     observed: FloatArray
     predicted: FloatArray
     squared_errors: FloatArray  # of observed minus predicted, over independent observations
+    variances: FloatArray  # what the family expects of `squared_errors`, at a dispersion of 1
+    squared_variances: FloatArray
     squared_weights: FloatArray  # over single trials
+    fractions: FloatArray  # the number of rows whose outcome is not a whole count
 
     @classmethod
-    def of_rows(cls, rows: Predicted, y: FloatArray, means: FloatArray, sizes: FloatArray) -> Self:
+    def of_rows(
+        cls,
+        rows: Predicted,
+        y: FloatArray,
+        means: FloatArray,
+        variances: FloatArray,
+        sizes: FloatArray,
+    ) -> Self:
         """Make a cell for each distinct predicted rate, which is a mean over its size."""
         weights, frequencies = rows.row_values("weights"), rows.row_values("freq_weights")
         both = weights * frequencies
         squares = both * weights
-        sums = both * sizes, both * y, both * means, squares * (y - means) ** 2, squares * sizes
+        counts = y if rows.data.family.mean_bounds[1] == 1 else y * weights
+        sums = [both * values for values in (sizes, y, means)]
+        sums += [squares * (y - means) ** 2, squares * variances]
+        sums += [squares * (weights * variances) ** 2, squares * sizes]
+        sums += [np.where(quantiles.is_whole(counts), 0.0, 1.0)]
         return cls.merged([cls(*(values[sizes > 0] for values in sums))])
 
     @classmethod
@@ -73,24 +89,40 @@ class Cells(NamedTuple):
         """Each cell's outcome for a unit of exposure."""
         return self.observed / self.exposure
 
+    def _standard_errors(self, family: Family) -> FloatArray:
+        """Give the observed rates' errors, from a blend of two estimates of their variances.
+
+        A cell's own squared errors need no model, but say little if it has few rows. The other
+        estimate is the family's variance, at the dispersion of all the cells.
+        """
+        variances = self.variances
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pooled = variances * (self.squared_errors.sum() / variances.sum())
+            count = variances**2 / self.squared_variances  # the effective number of rows
+            blend = (count * self.squared_errors + _POOLED_ROWS * pooled) / (count + _POOLED_ROWS)
+        blend = np.where(np.isfinite(blend), blend, self.squared_errors)
+        is_count = not (family.has_dispersion or self.fractions.any())
+        return np.asarray(np.sqrt(np.maximum(blend, variances * is_count)) / self.exposure)
+
     def intervals(self, family: Family) -> tuple[FloatArray, FloatArray]:
         """Give 95% intervals of the observed rates.
 
-        Those of proportions are Wilson's, with Kish's effective number of trials. The others come
-        from the rows' squared errors, on the log scale if the mean is positive.
+        Those of successes are Wilson's, with Kish's effective number of trials. The others are on
+        the logit scale for shares, and on the log scale for any other positive mean.
         """
         rates, (lowest, highest) = self.observed_rates, family.mean_bounds
-        if highest == 1:
+        if highest == 1 and not self.fractions.any():
             added = _Z**2 * self.squared_weights / self.exposure**2
             half = np.sqrt(added * np.maximum(rates * (1 - rates), 0) + added**2 / 4)
             lower, upper = ((rates + added / 2 + sign * half) / (1 + added) for sign in (-1, 1))
             return np.clip(lower, 0, rates), np.clip(upper, rates, 1)
-        half = _Z * np.sqrt(self.squared_errors) / self.exposure
+        half = _Z * self._standard_errors(family)
         if lowest < 0:
             return rates - half, rates + half
-        with np.errstate(over="ignore"):
-            factors = np.exp(half / np.where(rates > 0, rates, np.nan))
-        return rates / factors, rates * factors
+        rest = 1 - rates / highest
+        with np.errstate(over="ignore", divide="ignore"):
+            factors = np.exp(half / np.where(rates * rest > 0, rates * rest, np.nan))
+            return rates / (1 - rest + rest * factors), rates / (1 - rest + rest / factors)
 
     def lorenz_curve(self) -> tuple[FloatArray, FloatArray] | None:
         """Give the cumulative shares of exposure and of outcomes, unless they have no meaning."""
@@ -108,7 +140,7 @@ class Cells(NamedTuple):
     def auc(self) -> float:
         """Give the probability that a success has a higher prediction than a failure does."""
         failures = 1 - self.observed.sum() / self.exposure.sum()
-        return 0.5 + self.gini() / (2 * failures) if failures > 0 else math.nan
+        return 0.5 + self.gini() / float(2 * failures) if failures > 0 else math.nan
 
     def observed_to_expected(self) -> float:
         """Give the ratio of the observed total to the predicted one."""
@@ -139,18 +171,21 @@ def has_exposure(family: Family) -> bool:
 def find_cells(rows: Predicted, classes: Sequence[int]) -> list[Cells]:
     """Give the cells of the outcome, or else those of being in each of some `classes`."""
     rows.make_core()
-    family, y, means = rows.data.family, rows.row_values("y"), rows.means()
+    family, y, (means, average) = rows.data.family, rows.row_values("y"), rows.averages()
     if not (is_finite := np.isfinite(means).reshape(len(y), -1).all(axis=1)).all():
         row = rows.data.rows.positions[is_finite.argmin()]
         raise ValueError(f"the prediction for row {row} is infinite, so it cannot be averaged")
     sizes = rows.row_values("trials")
     if family.has_classes:
-        return [Cells.of_rows(rows, (y == c) * 1.0, means[:, c], sizes) for c in classes]
+        chances = {c: means[:, c] for c in classes}
+        return [
+            Cells.of_rows(rows, (y == c) * 1.0, p, p * (1 - p), sizes) for c, p in chances.items()
+        ]
     means = means * sizes
     if has_exposure(family):
         offset = None if "exposure" in rows.data.row_data else rows.read_offset()
         sizes = rows.row_values("exposure") if offset is None else np.exp(offset, dtype=np.float64)
-    return [Cells.of_rows(rows, y, means, sizes)]
+    return [Cells.of_rows(rows, y, means, rows.variances(average), sizes)]
 
 
 def tabulate(cells: Cells, family: Family, bins: int) -> pd.DataFrame:

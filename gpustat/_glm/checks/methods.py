@@ -144,7 +144,8 @@ class Checks(Result):
             of zero weight is always ignored.
         new_levels : str, default "raise"
             As in `predict`. With ``"nan"``, a row with an unknown level is left out, with a
-            warning, and `nobs` does not count it.
+            warning, and `nobs` does not count it. A mixed model takes ``"population"``, which
+            gives a new group an effect of 0.
         **options
             As in `predict`: `random_effects` for a mixed model, `thin` for a posterior, and `seed`
             for a mixed model's posterior.
@@ -245,7 +246,8 @@ class Checks(Result):
         if not family.has_classes:
             if event is not None:
                 raise ValueError(
-                    f"event is for a family with classes, not the {family.name} family"
+                    "event chooses a class of a multinomial or ordinal model, so leave it out for "
+                    f"the {family.name} family"
                 )
             return []
         if event is None and len(family.classes) <= max_count:

@@ -23,6 +23,8 @@ from gpustat._glm.result import LocalTrainingData
 from gpustat._glm.rows import NoRowsError, Rows, rows_with_nan
 from gpustat._glm.types import FloatArray, IntArray
 
+_TINY = 1e-300
+
 
 class Prediction(NamedTuple):
     """What one parameter vector says of some rows."""
@@ -133,12 +135,29 @@ class Predicted:
             llf if np.array_equal(valid_aux, mean_aux) else math.nan,  # an exact fit has no density
         )
 
-    def means(self) -> FloatArray:
-        """Give each row's mean, or its classes' probabilities, averaged over any draws."""
-        count, total = 0, np.zeros(1)
+    def averages(self) -> tuple[FloatArray, Prediction]:
+        """Average over any draws the rows' means or classes' probabilities, and the predictions."""
+        count, sums = 0, [np.zeros(1)] * 3
         for eta, params in self.predictions:
-            count, total = count + 1, total + self.data.family.means(eta[None], params[None])[0]
-        return total / count
+            means = self.data.family.means(eta[None], params[None])[0]
+            count, sums = count + 1, list(map(np.add, sums, (means, eta, params)))
+        return sums[0] / count, Prediction(sums[1] / count, sums[2] / count)
+
+    def variances(self, at: Prediction) -> FloatArray:
+        """Give each y's variance at a dispersion of 1, or 0 if its mean is impossible.
+
+        It is the square of the error of any outcome but the mean, over its Pearson residual.
+        """
+        family, trials = self.data.family, self.row_values("trials")
+        means = family.means(at.eta[None], at.params[None])[0]
+        others = np.where(means > _TINY, np.minimum(means, family.mean_bounds[1]) / 2, 1) * trials
+        changed = {"y": others} | ({"trials": trials.copy()} if family.takes_trials else {})
+        data = replace(self.data, row_data=self.data.row_data | changed)
+        aux = with_valid_aux(family, family.aux_of(at.params))
+        residuals = replace(self, data=data).make_core().rows("pearson", aux, at.eta.ravel())
+        with np.errstate(all="ignore"):
+            variances = ((others - means * trials) / residuals) ** 2
+        return np.where(np.isfinite(variances), variances, 0.0)
 
 
 def _with_predictions(rows: Rows, eta: FloatArray) -> Rows:
