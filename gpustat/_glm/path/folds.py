@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -125,9 +125,10 @@ def read_folds(make_parts: MakeParts, folds: object, groups: object, seed: objec
         raise ValueError("groups are dealt to random folds, so pass a number as folds, such as 10")
     if folds is None:
         return None
-    if hasattr(folds, "get_n_splits"):
+    if hasattr(folds, "get_n_splits") or isinstance(folds, Iterator):
         raise TypeError(
-            f"folds must be a number or a label for each row, not a {type(folds).__name__}"
+            f"folds must be a number or a label for each row, not a {type(folds).__name__}; for a "
+            "splitter of scikit-learn's, give each row the number of the split that tests it"
         )
     if not is_count:
         return _given(make_parts("folds", folds))

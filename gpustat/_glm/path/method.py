@@ -23,6 +23,7 @@ from gpustat._glm.types import FloatArray, RowValues
 from gpustat._input import arguments, arrays, limits
 
 MAX_PENALTIES = 10_000
+_SEARCH_BYTES = 800.0  # about what the core keeps for a parameter, in the search of each fold
 
 
 class _Model(Refittable, Protocol):
@@ -64,15 +65,22 @@ def _read_search(
         min_ratio = 1e-2 if is_wide else 1e-4
     elif not isinstance(grid, int):
         raise ValueError("min_ratio ends the grid for a count of penalties, but these are values")
-    count, size = grid if isinstance(grid, int) else len(grid), len(model.predictor.names)
-    limits.check_memory(
-        16.0 * count * size, f"{count} vectors of {size} estimates", "use fewer penalties"
-    )
     return Search(
         grid,
         arguments.number(min_ratio, "min_ratio", above=0, below=1),
         arguments.number(tol, "tol", above=0),
         arguments.whole_number(max_iter, "max_iter", 1),
+    )
+
+
+def _check_memory(size: int, search: Search, fold_count: int) -> None:
+    """Refuse a path of `size` parameters whose estimates and searches would fill the memory."""
+    count = search.penalties if isinstance(search.penalties, int) else len(search.penalties)
+    results, searches = 16.0 * count * size, _SEARCH_BYTES * (1 + fold_count) * size
+    limits.check_memory(
+        results + searches,
+        f"a path of {size} parameters, with {count} penalties and {fold_count} folds,",
+        f"use fewer {'folds' if fold_count and searches > results else 'penalties'}",
     )
 
 
@@ -177,6 +185,7 @@ class FitsPaths:
         if split and (predictor.intercept or predictor.family.has_cutpoints):
             check_outcomes(predictor.family, split)
         count, seed = (split.count, split.seed) if split else (0, None)
+        _check_memory(len(predictor.names), search, count)
         plain = nullcontext(model.single_core or model.core)
         with split.parts.folded_core(split.rule, count) if split else plain as core:
             found = estimates.estimate(core, options, search, count, seed)

@@ -19,6 +19,35 @@ _MAX_LINES = 500
 _COLOURS = [f"C{k}" for k in range(10) if k != 7]  # the eighth is grey, like the other terms
 _OTHER_COLOUR = "0.75"
 _COUNT_TICKS = 8
+_FAR_LEVEL = 5.0  # on a log or logit scale, a level this far out is as good as separated
+
+
+def _level_columns(predictor: Predictor) -> set[str]:
+    """Name the columns of the terms that are made of factors alone, and so have no units."""
+    if not (design := predictor.design):
+        return set()
+    from gpustat._formula import syntax
+
+    return {
+        column
+        for term in design.terms
+        if all(design.variables[f].levels is not None for f in syntax.factors_in([term]))
+        for column in design.groups.get(syntax.term_name(term), ())
+    }
+
+
+def _cut_off_separated(axes: Axes, predictor: Predictor, slopes: FloatArray) -> None:
+    """Let the levels that run far beyond all other coefficients go off the axis."""
+    if predictor.family.link in ("identity", "inverse"):
+        return
+    levels, sizes = _level_columns(predictor), np.abs(slopes).max(axis=1)
+    is_level = np.array([column in levels for column in predictor.columns])
+    reach = sizes[~is_level[:, None] | (sizes < _FAR_LEVEL)].max(initial=0)
+    if not reach or not (is_far := sizes > max(3 * reach, _FAR_LEVEL)).any():
+        return
+    others = slopes.transpose(0, 2, 1)[~is_far]
+    axes.set_ylim(min(others.min(), 0) - 0.25 * reach, max(others.max(), 0) + 0.25 * reach)
+    axes.set_ylabel(f"{axes.get_ylabel()}\nLevels that run off the axis: {is_far.sum():,}")
 
 
 def _draw_coefficients(
@@ -95,6 +124,7 @@ def draw(
     panels = figure.subplots(1 + has_folds, sharex=True, squeeze=False)[:, 0]
     panels[0].set_xscale("log")
     _draw_coefficients(panels[0], predictor, estimates.penalties, slopes)
+    _cut_off_separated(panels[0], predictor, slopes)
     _draw_counts(panels[0], estimates.penalties, nonzero)
     if estimates.scores:
         _draw_scores(panels[1], estimates, estimates.scores)

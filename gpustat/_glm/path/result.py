@@ -235,6 +235,7 @@ class GLMPath(Result):
         """Draw the coefficients against the penalty, and below them any cross-validated deviance.
 
         Each term of a formula has one colour. Only the first 500 coefficients to leave 0 are drawn.
+        A separated level may run off the axis.
 
         Returns
         -------

@@ -9,10 +9,13 @@ from gpustat._glm.types import IntArray
 from gpustat._report.summary import Summary, format_number
 
 
-def _notes(family: Family, estimates: PathEstimates) -> list[str]:
+def _notes(family: Family, options: FitOptions, estimates: PathEstimates) -> list[str]:
     notes, choices = [], estimates.choices
     if choices and choices[0] == len(estimates.penalties) - 1 > 0:
-        notes.append("the best penalty is the smallest that was tried, so a smaller may be better")
+        notes.append(
+            "the best penalty is the smallest that was tried, so a smaller may be better"
+            + ". If the columns' units differ, pass standardize=True" * (not options.standardize)
+        )
     if family.has_aux_in_deviance:
         notes.append("each deviance is at its own shape, and each held-out one at the first shape")
     return [f"{note[0].upper()}{note[1:]}." for note in notes + estimates.problems()]
@@ -43,4 +46,4 @@ def summarise(
     for name, row in zip(("Best penalty", "Within 1 se"), estimates.choices or (), strict=False):
         facts[name] = f"{estimates.penalties[row]:.5g} (row {row})"
     title = f"GLM path: {family}, by {penalty_name(options.l1_ratio)}"
-    return Summary(title, facts, pd.DataFrame(columns), _notes(family, estimates))
+    return Summary(title, facts, pd.DataFrame(columns), _notes(family, options, estimates))

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import KFold
 
 import gpustat as gs
+from gpustat._input import limits
 from tests.support.glm import policies, simulate
 from tests.support.path import assert_equal_paths
 
@@ -151,3 +152,18 @@ def test_bad_folds_are_refused(options, error, message):
 def test_too_many_labels_suggest_groups():
     with pytest.raises(ValueError, match="pass it as groups"):
         path_of(policies(1001), folds=range(1001))
+
+
+def test_folds_whose_searches_fill_the_memory_are_refused(monkeypatch):
+    model = gs.GLM.from_formula("claims ~ agent", policies(), "poisson", device="cpu")
+    monkeypatch.setattr(limits, "fits_in_memory", lambda size: size < 1e6)
+    with pytest.raises(MemoryError, match="use fewer folds"):
+        model.fit_path(folds=200)
+    with pytest.raises(MemoryError, match="use fewer penalties"):
+        model.fit_path(folds=2, penalties=10_000)
+
+
+def test_the_splits_of_scikit_learn_are_refused_with_advice():
+    model = gs.GLM.from_formula("claims ~ agent", policies(), "poisson", device="cpu")
+    with pytest.raises(TypeError, match="the number of the split"):
+        model.fit_path(folds=KFold().split(policies()))

@@ -134,3 +134,17 @@ def test_the_plot_limits_its_lines_and_keeps_names_as_text():
     labels = [text.get_text() for text in axes.get_legend().texts]
     assert (len(axes.lines), len(labels), labels[-1]) == (501, 10, "other terms")
     plt.close(figure)
+
+
+@pytest.mark.filterwarnings("ignore::gpustat.SeparationWarning")
+@pytest.mark.parametrize("weight", [0, 1])
+def test_a_separated_level_runs_off_the_plot_but_a_large_slope_does_not(weight):
+    data = policies().assign(claims=lambda d: d.claims * (d.agent != "c"))
+    for term, is_cut in [("age", True), ("I(age / 10000)", False)]:
+        model = gs.GLM.from_formula(f"claims ~ {term} + agent", data, "poisson", device="cpu")
+        path = model.fit_path(penalties=10, standardize=True, penalty_weights={"agent": weight})
+        (axes,) = path.plot().axes
+        slopes = path.params.drop(columns="Intercept")
+        assert axes.get_ylabel().endswith("off the axis: 1") == is_cut
+        assert (slopes.min() < axes.get_ylim()[0]).sum() == is_cut
+        plt.close(axes.figure)
