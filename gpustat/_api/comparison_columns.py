@@ -15,6 +15,7 @@ from gpustat._glm.base_posterior import BasePosterior
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fitted import tail_probability
+from gpustat._glm.outcome_source import OutcomeSource
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray
 from gpustat._glmm import summary as mixed_summary
@@ -54,7 +55,7 @@ def _describe(predictor: Predictor, is_exponentiated: bool) -> dict[str, str | f
     facts: dict[str, str | float] = {"Family": family.name + power, "Link": family.link}
     if outcome := predictor.outcome.variable:
         facts["Outcome"] = outcome.text
-    if ratio := ratios.read(is_exponentiated, family):
+    if ratio := ratios.read(is_exponentiated, family, predictor.outcome):
         facts["Estimates"] = f"{ratio}s"
     return facts
 
@@ -171,9 +172,11 @@ def read(name: str, result: object, level: float, is_exponentiated: bool) -> Col
         attributes = [each for each in ("best", "fit_") if each in dir(result)]
         advice = f"pass its {attributes[0]}" if attributes else "pass what fit() or sample() gives"
         raise TypeError(f"the model {name!r} is no fit or posterior ({kind}); {advice}")
-    family = _LINEAR if isinstance(result, CARPosterior) else result._predictor.family
+    family, outcome = _LINEAR, OutcomeSource()
+    if not isinstance(result, CARPosterior):
+        family, outcome = result._predictor.family, result._predictor.outcome
     try:
-        ratios.read(is_exponentiated, family)
+        ratios.read(is_exponentiated, family, outcome)
     except ValueError as error:
         advice = "To exponentiate only some of the models, pass a list of their names"
         raise ValueError(f"for the model {name!r}, {error}. {advice}") from None

@@ -186,7 +186,8 @@ class BaseFit(FitChecks, FitMarginals):
         new           2.716   1   0.099
         zone:new      0.620   2   0.733
         """
-        refitter = partial(self._refitter, "this anova")
+        purpose = "anova, unless test='Wald' and no column is aliased,"
+        refitter = partial(self._refitter, purpose)
         return anova.tabulate(self._fitted, test, refitter, lambda: self.pearson_chi2)
 
     def contrast(
@@ -380,7 +381,7 @@ class BaseFit(FitChecks, FitMarginals):
         lower, upper = np.asarray(self.conf_int(level)).T
         values = {"estimate": np.asarray(self.params), "se": np.asarray(self.bse)}
         values |= {"lower": lower, "upper": upper}
-        if ratio_name := ratios.read(exponentiate, predictor.family):
+        if ratio_name := ratios.read(exponentiate, predictor.family, predictor.outcome):
             values = ratios.exponentiated(values)
         columns = {
             ratio_name or "coef": values["estimate"],

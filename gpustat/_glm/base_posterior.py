@@ -135,7 +135,7 @@ class BasePosterior(PosteriorChecks, DrawMarginals):
         {'sd': 0.1, 'r_hat': 1.0}
         """
         draws, diagnostics, note = self.draws, self._diagnostics, ""
-        if name := ratios.read(exponentiate, self._predictor.family):
+        if name := ratios.read(exponentiate, self._predictor.family, self._predictor.outcome):
             draws, diagnostics = ratios.exponentiate_draws(draws, diagnostics, self._is_coefficient)
             note = (
                 f"The coefficients are shown as {name}s, but their priors are for the logarithms."

@@ -95,7 +95,7 @@ def _frame(columns: Mapping[str, FloatArray], labels: Sequence[Hashable]) -> pd.
 
 def of_fit(fit: FittedModel, contrasts: object, level: float, exponentiate: bool) -> pd.DataFrame:
     """Do the work of `GLMFit.contrast`."""
-    is_ratio = ratios.read(exponentiate, fit.family)
+    is_ratio = ratios.read(exponentiate, fit.family, fit.predictor.outcome)
     matrix, constants, null_values, labels = fit.parameters.read(contrasts, _SUBJECT)
     estimates = matrix @ fit.result.params[: matrix.shape[1]] + constants
     if (unknown := np.flatnonzero(~is_estimable(fit, matrix))).size:
@@ -119,7 +119,7 @@ def of_draws(
     exponentiate: bool,
 ) -> pd.DataFrame:
     """Do the work of `Posterior.contrast`. `draws` has a column for each of the parameters."""
-    is_ratio = ratios.read(exponentiate, parameters.predictor.family)
+    is_ratio = ratios.read(exponentiate, parameters.predictor.family, parameters.predictor.outcome)
     matrix, constants, null_values, labels = parameters.read(contrasts, _SUBJECT)
     values = (matrix @ draws.T).T + constants
     if not is_ratio:

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Mapping
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._glm.family import Family
+from gpustat._glm.outcome_source import OutcomeSource
 from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arguments
 
 
-def _name(family: Family) -> str | None:
+def _is_logarithm(outcome: OutcomeSource) -> bool:
+    """Say whether a formula's left side is a natural logarithm."""
+    if not outcome.variable or outcome.variable.user_values.keys() & {"log", "np"}:
+        return False
+    match ast.parse(outcome.variable.code, mode="eval").body:
+        case ast.Call(func=function, args=[_], keywords=[]):
+            return ast.unparse(function) in ("log", "np.log", "numpy.log")
+    return False
+
+
+def _name(family: Family, outcome: OutcomeSource) -> str | None:
+    if family.is_least_squares and _is_logarithm(outcome):
+        return "geometric mean ratio"
     if family.link != "log":
         return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(family.link)
     if family.takes_trials:
@@ -20,14 +34,14 @@ def _name(family: Family) -> str | None:
     return "mean ratio" if family.has_dispersion else "rate ratio"
 
 
-def read(exponentiate: bool, family: Family) -> str | None:
+def read(exponentiate: bool, family: Family, outcome: OutcomeSource) -> str | None:
     """Check the argument. If it is true, return the name of an exponentiated coefficient."""
     if not arguments.flag(exponentiate, "exponentiate"):
         return None
-    if (name := _name(family)) is None:
+    if (name := _name(family, outcome)) is None:
         advice = (
-            "they are already differences in the mean. If y is a logarithm, apply np.exp to the "
-            "estimates and their bounds"
+            "they are already differences in the mean. If y is a logarithm, write it in the "
+            "formula, as in 'np.log(y) ~ x', or apply np.exp to the estimates and bounds"
             if family.link == "identity"
             else "use marginal_effects for differences in the mean"
         )

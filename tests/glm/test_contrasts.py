@@ -185,6 +185,18 @@ def test_a_summary_is_exponentiated(case, heading):
     assert "tests are of a ratio of 1" in str(summary)
 
 
+def test_a_logarithm_as_the_outcome_gives_ratios_of_geometric_means(tmp_path):
+    data = table("MASS::birthwt")
+    means = np.exp(np.log(data["bwt"]).groupby(data["smoke"]).mean())
+    for outcome in ("np.log(bwt)", "log(`bwt`)"):
+        result = reloaded(quiet_glm(f"{outcome} ~ smoke", data, "gaussian"), tmp_path)
+        found = result.summary(exponentiate=True).table["geometric mean ratio"]
+        assert_allclose(found, [means[0], means[1] / means[0]])
+    for outcome in ("log(bwt, 2)", "np.log10(bwt)", "I(2 * log(bwt))"):
+        with pytest.raises(ValueError, match="no meaning with the identity link"):
+            quiet_glm(f"{outcome} ~ smoke", data, "gaussian").summary(exponentiate=True)
+
+
 def test_a_link_with_no_ratios_is_refused():
     data = table("MASS::birthwt")
     assert (
