@@ -110,9 +110,8 @@ def _choose_rows(
     dropped = set(() if drop is None else _matching(drop, coefficients + components, terms, "drop"))
     if keep is not None:
         coefficients = _matching(keep, coefficients, terms, "keep")
-    return [x for x in coefficients if x not in dropped], [
-        x for x in components if x not in dropped
-    ]
+    coefficients = [name for name in coefficients if name not in dropped]
+    return coefficients, [name for name in components if name not in dropped]
 
 
 def _side_by_side(frames: Mapping[str, pd.DataFrame], names: list[str]) -> pd.DataFrame:
@@ -307,6 +306,7 @@ def compare(
         name: comparison_columns.read(name, result, level, name in ratios)
         for name, result in results.items()
     }
+    columns = comparison_columns.with_common_names(columns)
     terms = {name: term for column in columns.values() for name, term in column.terms.items()}
     style = Style(statistic, digits, _read_stars(stars), _read_labels(labels), terms)
     coefficients, components = _choose_rows(columns.values(), terms, keep, drop)

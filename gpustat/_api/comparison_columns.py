@@ -1,8 +1,8 @@
 """Reading one fit or posterior into its column of a `Comparison`."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,9 @@ from gpustat._glm import fit_summary, ratios
 from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.base_fit import BaseFit
 from gpustat._glm.base_posterior import BasePosterior
+from gpustat._glm.contrasts import draw_table
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
-from gpustat._glm.fitted import tail_probability
 from gpustat._glm.outcome_source import OutcomeSource
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray
@@ -129,10 +129,7 @@ def _of_mixed(fit: GLMMFit, level: float, is_exponentiated: bool) -> Column:
 
 def _moments(draws: FloatArray, names: Sequence[str], level: float) -> pd.DataFrame:
     """Summarise draws, of shape (draws, parameters), by their means, sds and quantiles."""
-    tail = tail_probability(level)
-    lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0)
-    sd = draws.std(axis=0, ddof=1) if len(draws) > 1 else np.full(len(names), np.nan)
-    return _frame(names, estimate=draws.mean(axis=0), se=sd, lower=lower, upper=upper)
+    return _frame(names, **draw_table(draws, level)).assign(pvalue=np.nan)
 
 
 def _of_posterior(posterior: BasePosterior, level: float, is_exponentiated: bool) -> Column:
@@ -163,6 +160,21 @@ def _of_car(posterior: CARPosterior, level: float) -> Column:
     facts: dict[str, str | float] = {"Family": _LINEAR.name, "Link": _LINEAR.link}
     facts |= {"Method": "CAR posterior", "Draws": len(posterior.tau)}
     return Column(coefficients, moments.drop(coefficients.index), {}, facts)
+
+
+def with_common_names(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Spell each interaction as the first model that has it does, since b:a is a:b."""
+    first: dict[tuple[str, ...], tuple[str, str]] = {}
+    renamed = {}
+    for model, column in columns.items():
+        names, terms = {}, {}
+        for name, term in column.terms.items():
+            earlier = first.setdefault(tuple(sorted(name.split(":"))), (name, term))
+            is_reordered = earlier[1] != term and earlier[0] not in column.terms
+            names[name], common_term = earlier if is_reordered else (name, term)
+            terms[names[name]] = common_term
+        renamed[model] = replace(column, parameters=column.parameters.rename(names), terms=terms)
+    return renamed
 
 
 def read(name: str, result: object, level: float, is_exponentiated: bool) -> Column:

@@ -46,6 +46,12 @@ def models():
     }
 
 
+def test_an_interaction_has_the_same_rows_in_either_order():
+    table = gs.compare([breaks("wool * tension"), breaks("tension * wool")]).table
+    assert len(table) == 6
+    assert_allclose(table["(1)"], table["(2)"], 1e-6)
+
+
 def test_each_kind_of_model_has_its_rows(models):
     """The errors are those of lm, feols(cluster = ~Subject) and lmer."""
     comparison = gs.compare(dict(list(models.items())[:3]), stars=True)
