@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpustat._core import AbsorbedEstimate
     from gpustat._formula.design import Design
 
+_REMEDY = "pass new_levels='reference' or new_levels='nan' to predict for the other rows"
 _MODULUS = 2**31 - 1  # of the core's signatures
 
 
@@ -66,11 +67,10 @@ def _first_estimated(values: FloatArray) -> int:
     return int(np.isfinite(values).argmax())
 
 
-def _refuse_new_levels(name: str, labels: Index, first_row: int) -> None:
+def _refuse_new_levels(name: str, labels: Index, first_row: int, remedy: str) -> None:
     raise ValueError(
         f"{name} has the unknown level {quote_levels(labels)} (first in row {first_row}), which "
-        "was not in the data or was set aside, and so has no effect; pass new_levels='reference' "
-        "or new_levels='nan' to predict for the other rows"
+        f"was not in the data or was set aside, and so has no effect; {remedy}"
     )
 
 
@@ -124,10 +124,13 @@ class Effects:
             total += np.append(factor.values, np.nan)[codes]
         return total
 
-    def _read_levels(
-        self, table: Mapping[str, Any], index: Index | None, refuses_new: bool
+    def read_levels(
+        self, table: Mapping[str, Any], index: Index | None, remedy: str | None
     ) -> list[NDArray[np.intp]]:
-        """Give each new row's level of each factor, or -1 if the level has no effect."""
+        """Give each new row's level of each factor, or -1 if the level has no effect.
+
+        With a `remedy`, such a level raises an error that suggests it.
+        """
         import pandas as pd
 
         if not (values := levels.evaluate_new(self.design, table, index)):
@@ -140,8 +143,10 @@ class Effects:
         for name, (codes, labels) in number_terms(self.design, values).items():
             positions = self.factors[name].find(labels)
             row_levels.append(positions[codes])
-            if refuses_new and (is_new := row_levels[-1] < 0).any():
-                _refuse_new_levels(name, labels[np.unique(codes[is_new])], int(is_new.argmax()))
+            if remedy and (is_new := row_levels[-1] < 0).any():
+                _refuse_new_levels(
+                    name, labels[np.unique(codes[is_new])], int(is_new.argmax()), remedy
+                )
         return row_levels
 
     def _signatures(self, row_levels: Sequence[NDArray[np.intp]]) -> IntArray:
@@ -160,7 +165,7 @@ class Effects:
 
     def of_new(self, table: Mapping[str, Any], index: Index | None, new_levels: str) -> NewEffects:
         """Look up new rows' effects. They are NaN where the data do not determine them."""
-        row_levels = self._read_levels(table, index, new_levels == "raise")
+        row_levels = self.read_levels(table, index, _REMEDY if new_levels == "raise" else None)
         if new_levels == "reference":
             self._use_references(row_levels)
         is_new: BoolArray = np.any([rows < 0 for rows in row_levels], axis=0)

@@ -206,9 +206,10 @@ class AbsorbedSource(FitSource):
             row_codes = groups.codes
         else:
             arguments = rows.table, rows.data.rows.index
+            found = effects.read_levels(*arguments, "leave those rows out of new")
+            row_codes = tuple(codes.astype(np.int32) for codes in found)
             if np.isnan(totals := effects.of_new(*arguments, "raise").totals).any():
                 rows.data = rows.data.plus_offset(0 * totals)
-            row_codes = tuple(c.astype(np.int32) for c in effects._read_levels(*arguments, True))
         pairs = zip(effects.factors.items(), row_codes, strict=True)
         encodings = {name: Encoding(c, f.labels) for (name, f), c in pairs if f.labels.nlevels == 1}
         return replace(rows, parts=list(map(PartRows, row_codes)), encodings=encodings)

@@ -105,6 +105,22 @@ def _colour_name(label: tuple[Any, ...]) -> str:
     return figures.escaped_label(", ".join(texts))
 
 
+def _check_count(count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise ValueError(
+            f"the plot would have {count:,} {things}, and the limit is {limit}; marginal_means "
+            "gives the numbers"
+        )
+
+
+def _add_legend(figure: Figure, handles: list[Any], index: Index) -> None:
+    """`index` has a row for each colour."""
+    title = figures.escaped_label(", ".join(map(str, index.names)))
+    legend = figure.legend(handles, ["?"] * len(index), title=title, loc="outside right upper")
+    for text, label in zip(legend.get_texts(), index.to_frame().itertuples(False), strict=True):
+        text.set_text(_colour_name(label))  # a legend leaves out one that starts with an underscore
+
+
 def plot(source: Source, variables: object) -> Figure:
     """Do the work of `plot_effect`."""
     if not (chosen := read_variables(source, variables)):
@@ -116,13 +132,9 @@ def plot(source: Source, variables: object) -> Figure:
     family, request = source.family, Request.of_means(source, chosen, _CURVE_POINTS)
     classes, index = family.classes if family.has_classes else (None,), request.index(family)
     values = index.get_level_values(0).unique()
-    if (colours := len(index) // (len(values) * len(classes))) > _MAX_COLOURS or len(
-        classes
-    ) > _MAX_PANELS:
-        raise ValueError(
-            f"the plot would have {colours:,} colours and {len(classes)} panels, and the limit is "
-            f"{_MAX_COLOURS} of each; marginal_means gives the numbers"
-        )
+    colours = len(index) // (len(values) * len(classes))
+    _check_count(colours, _MAX_COLOURS, "colours")
+    _check_count(len(classes), _MAX_PANELS, "panels")
     table: FloatArray = request.tabulate(source)[["estimate", "lower", "upper"]].to_numpy().T
     table = table.reshape(3, len(values), colours, len(classes))
     columns = 2 if len(classes) == 4 else min(len(classes), _COLUMNS)
@@ -137,11 +149,7 @@ def plot(source: Source, variables: object) -> Figure:
         axes.set_ylabel(
             "" if k % columns else f"{what}, with {100 * source.options.level:g}% interval"
         )
-    if names := index.names[1 : index.nlevels - family.has_classes]:
+    if index.nlevels > 1 + family.has_classes:
         first = index[: colours * len(classes) : len(classes)]
-        labels = [_colour_name(label[1 : 1 + len(names)]) for label in first]
-        title = figures.escaped_label(", ".join(map(str, names)))
-        legend = figure.legend(handles, ["?"] * colours, title=title, loc="outside right upper")
-        for text, name in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(name)  # a legend would leave out a label that starts with an underscore
+        _add_legend(figure, handles, first.droplevel([0, -1] if family.has_classes else 0))
     return figure

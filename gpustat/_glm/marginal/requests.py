@@ -41,7 +41,10 @@ def _row_groups(source: Source) -> tuple[NDArray[Any], pd.DataFrame]:
     for name, column in columns.items():
         if (encoding := codes.encode(column)).has_missing():
             row = rows.data.rows.positions[rows.counted][encoding.codes.argmin()]
-            raise ValueError(f"by has a missing value in row {row}, column {name!r}")
+            raise ValueError(
+                f"by has a missing value in row {row}, column {name!r}; give such rows a label of "
+                "their own with fillna, and pass that column as by"
+            )
         numbers, found = codes.encode_integers(
             numbers * np.int64(len(encoding.labels)) + encoding.codes
         )

@@ -65,6 +65,8 @@ def test_a_loaded_absorbed_fit_has_errors_only_where_the_effects_cancel(tmp_path
     assert means.se.isna().all()
     with pytest.raises(ValueError, match="Pass by='firm'"):
         fit.marginal_means("firm")
+    with pytest.raises(ValueError, match=r"unknown level 99 .* leave those rows out of new"):
+        fit.marginal_effects(new=TABLE.assign(firm=99))
 
 
 def test_an_absorbed_factor_is_not_moved_in_the_terms_that_read_it():
