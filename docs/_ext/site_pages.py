@@ -36,6 +36,7 @@ NAVIGATION = {
     ],
     "Examples": [
         "examples/rating",
+        "examples/risk-factors",
         "examples/multilevel",
         "examples/disease-mapping",
         "examples/smoothing",

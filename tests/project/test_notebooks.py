@@ -46,6 +46,24 @@ EXPECTED = {
         assert (abs(misses) < 0.2).all() and misses[2] < -0.05
         """,
     ),
+    "risk-factors": (
+        1,
+        7,
+        """
+        assert groups.died.round(2).tolist() == [0.18, 0.24] and people.died.sum() == 305
+        assert 3.4 < groups.age.diff().iloc[1] < 3.6 and len(raw) < 1629
+        crude, adjusted, full = (np.exp(each.conf_int().loc["quit"]) for each in fits.values())
+        assert crude[0] > 1 and adjusted[0] < 0.9 < 1.1 < adjusted[1]
+        assert abs(fit.params["quit"]) < 0.02
+        assert np.allclose(np.exp(fit.conf_int(method="profile", names="quit")), full, 0.01)
+        assert list(tests.index[tests.pvalue < 0.05]) == ["bs(age, df=4)", "sex", "income"]
+        assert (fit.pvalues.filter(like="education") < 0.05).sum() == 1
+        assert 0.01 < effects.estimate["age"] < 0.013
+        assert 0.06 < effects.estimate["sex[T.male]"] < 0.065
+        assert effects.loc["quit", ["lower", "upper"]].round(2).tolist() == [-0.04, 0.04]
+        assert np.isclose(risks.estimate.diff().iloc[1], effects.estimate["quit"])
+        """,
+    ),
     "multilevel": (
         6,
         7,
