@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 import gpustat as gs
-import gpustat.sklearn  # noqa: F401 (it makes gs.sklearn exist)
+import gpustat.sklearn  # which makes gs.sklearn exist
 
 # The title of each page, in order, and what it covers: names in gpustat, or a whole submodule.
 PAGES = {
@@ -64,9 +64,7 @@ def class_entry(name: str, cls: type) -> list[str]:
         for key in members - {*methods, *getattr(cls, "_fields", ())}
         if hasattr(inspect.getattr_static(cls, key), "__get__") and getattr(cls, key).__doc__
     )
-    is_result = name not in CONSTRUCTED and not issubclass(
-        cls, gs.priors.Prior
-    )
+    is_result = name not in CONSTRUCTED and not issubclass(cls, gs.priors.Prior)
     lines = [f".. autoclass:: {name}{'()' if is_result else ''}", ""]
     if len(methods) > 1:
         lines += ["   .. rubric:: Methods", ""]
