@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpustat._api import comparison_columns
 from gpustat._api.comparison_columns import CUTPOINTS, Column, Posterior
-from gpustat._base.names import quote, repeated
+from gpustat._base.names import quote, repeated, without_spaces
 from gpustat._glm.base_fit import BaseFit
 from gpustat._glm.model import GLM
 from gpustat._glmm import hypotheses
@@ -81,6 +81,8 @@ def _matching(
             matches = list(filter(item.search, names))
         else:
             matches = [name for name in names if item == name or item == terms.get(name, name)]
+            spelling = without_spaces(str(item))
+            matches = matches or [n for n in names if spelling == without_spaces(terms.get(n, n))]
         if not matches:
             known = quote(dict.fromkeys(terms.get(name, name) for name in names), 20)
             raise ValueError(f"{argument} has {item!r}, which matches none of the terms {known}")

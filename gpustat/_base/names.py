@@ -24,3 +24,8 @@ def free_name(name: str, *taken: Collection[str]) -> str:
     while any(name in names for names in taken):
         name += "_"
     return name
+
+
+def without_spaces(term: str) -> str:
+    """Spell a formula's term so that its spaces and its kind of quotes do not matter."""
+    return "".join(term.split()).replace('"', "'")

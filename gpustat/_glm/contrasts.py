@@ -58,6 +58,18 @@ def wald_table(
         subject = f"{count} of the estimates"
         warn(robust.explain_nan(subject, bool(result.cluster_count)), DataWarning)
     errors[lacks_error | np.isnan(estimates)] = np.nan
+    return with_tests(fit, estimates, errors, df, level, null_values)
+
+
+def with_tests(
+    fit: FittedModel,
+    estimates: FloatArray,
+    errors: FloatArray,
+    df: float | FloatArray,
+    level: float,
+    null_values: float | FloatArray = 0.0,
+) -> dict[str, FloatArray]:
+    """Add the intervals and the p-values to estimates and their errors."""
     half_width = fit.critical_value(level, df) * errors
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = (estimates - null_values) / errors

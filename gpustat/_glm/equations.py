@@ -43,6 +43,25 @@ def _with_names(source: str, names: Sequence[str]) -> str:
     return re.sub(r" _p(\d+)_ ", lambda match: names[int(match[1])], source).strip()
 
 
+def _pattern_of(name: str) -> str:
+    """Match a name whatever the spaces and the kind of quotes in its calls, as in ``I(x**2)``."""
+    if not (call := re.search(r"\(.*\)", name)):
+        return re.escape(name)
+    tokens = ("['\"]" if t in "'\"" else re.escape(t) for t in re.findall(r"\w+|\S", call[0]))
+    return re.escape(name[: call.start()]) + r"\s*".join(tokens) + re.escape(name[call.end() :])
+
+
+def _with_placeholders(text: str, names: Sequence[str]) -> str:
+    """Write _p3_ for parameter 3, as a name may hold characters that Python's parser refuses."""
+    patterns = {name: _pattern_of(name) for name in sorted(names, key=len, reverse=True)}
+
+    def placeholder(match: re.Match[str]) -> str:
+        similar = (name for name, pattern in patterns.items() if re.fullmatch(pattern, match[1]))
+        return f" _p{names.index(match[1] if match[1] in patterns else next(similar))}_ "
+
+    return re.sub(rf"(?<![\w.])`?({'|'.join(patterns.values())})`?(?![\w.])", placeholder, text)
+
+
 @retry_on_ast_race
 def parse(
     text: str, names: Sequence[str], subject: str
@@ -52,10 +71,7 @@ def parse(
     An expression with no equals sign is set equal to 0, and only such a row has a constant c. The
     last result has each row's own text. `subject` names the text in the error.
     """
-    # A name may hold any character, so Python's parser sees the placeholder _p3_ for parameter 3.
-    longest_first = sorted(names, key=len, reverse=True)
-    pattern = rf"(?<![\w.])`?({'|'.join(map(re.escape, longest_first))})`?(?![\w.])"
-    source = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
+    source = _with_placeholders(text, names)
     rows, is_equation, labels = [], [], []
     try:
         for equation in source.split(","):

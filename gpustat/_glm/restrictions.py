@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpustat._base.names import quote
+from gpustat._base.names import quote, without_spaces
 from gpustat._glm import equations
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import BoolArray, FloatArray
@@ -76,9 +76,8 @@ class Parameters:
         if name in self.names:
             return [self.names.index(name)]
         terms = predictor.design.groups if predictor.design else {}
-        # Terms match whatever their spaces and their kind of quotes.
-        columns_by_term = {"".join(term.split()): columns for term, columns in terms.items()}
-        columns = set(columns_by_term.get("".join(name.split()).replace('"', "'"), [name]))
+        columns_by_term = {without_spaces(term): columns for term, columns in terms.items()}
+        columns = set(columns_by_term.get(without_spaces(name), [name]))
         coef_names = predictor.coef_names * predictor.family.predictors
         return [j for j, coef_name in enumerate(coef_names) if coef_name in columns]
 

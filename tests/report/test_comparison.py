@@ -52,6 +52,11 @@ def test_an_interaction_has_the_same_rows_in_either_order():
     assert_allclose(table["(1)"], table["(2)"], 1e-6)
 
 
+def test_a_term_may_be_spelled_as_in_the_formula():
+    table = gs.compare([sleep("Days + I(Days**2)")], keep="I(Days**2)").table
+    assert table.index.tolist() == ["I(Days ** 2)"]
+
+
 def test_each_kind_of_model_has_its_rows(models):
     """The errors are those of lm, feols(cluster = ~Subject) and lmer."""
     comparison = gs.compare(dict(list(models.items())[:3]), stars=True)

@@ -15,6 +15,7 @@ from scipy import sparse
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import estimability, robust
+from gpustat._glm.contrasts import with_tests
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.marginal import bounds, sums
 from gpustat._glm.marginal.jobs import Job
@@ -237,12 +238,8 @@ class FitSource(Source):
             errors[self._is_separated(request, answer) & ~np.isnan(errors)] = np.inf
         estimates[is_void], errors[is_void | lacks_error] = np.nan, np.nan
 
-        half_widths = self.fit.critical_value(self.options.level, df) * errors
-        columns = {"estimate": estimates, "se": errors}
+        columns = with_tests(self.fit, estimates, errors, df, self.options.level)
         if request.are_means:
-            lower, upper = bounds.interval(self.family, estimates, half_widths)
-            return columns | {"lower": lower, "upper": upper}
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pvalues = self.fit.two_sided_pvalues(estimates / errors, df)
-        lower, upper = estimates - half_widths, estimates + half_widths
-        return columns | {"lower": lower, "upper": upper, "pvalue": pvalues}
+            half_widths = self.fit.critical_value(self.options.level, df) * errors
+            columns["lower"], columns["upper"] = bounds.interval(self.family, estimates, half_widths)
+        return columns
