@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from gpustat._base.names import quote, repeated
+from gpustat._base.names import quote, repeated, without_spaces
 from gpustat._glm.predictor import Predictor
 from gpustat.priors import Prior
 
@@ -31,7 +31,7 @@ def glm_keys(predictor: Predictor) -> list[Keys]:
 
 def _spelling(key: object) -> object:
     """Drop the differences that do not matter in a formula."""
-    return "".join(key.split()).replace('"', "'") if isinstance(key, str) else key
+    return without_spaces(key) if isinstance(key, str) else key
 
 
 def respell(keys: Iterable[str], valid: set[str]) -> list[str]:

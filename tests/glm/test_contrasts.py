@@ -40,6 +40,14 @@ def test_contrasts_match_emmeans(case, contrasts):
     assert_allclose(found, numbers(R["contrast"][case]), rtol=1e-4 if case == "growth" else 1e-6)
 
 
+def test_names_may_be_spelled_as_in_the_formula():
+    data = NO_EVENTS.assign(x=range(12))
+    result = quiet_glm('y ~ I(x**2) + C(g,Treatment("b"))', data, "gaussian", {})
+    found = result.contrast('2*I(x**2) - C(g,Treatment( "b" ))[T.c]')
+    assert found.index.tolist() == ["2*I(x ** 2) - C(g, Treatment('b'))[T.c]"]
+    assert_allclose(found.estimate, result.params @ [0, 2, 0, -1, 0])
+
+
 def test_an_empty_cell_is_not_estimable_as_in_emmeans(tmp_path):
     contrasts = ["Lrn[T.SL]", *(f"Lrn[T.SL] + Age[T.F{k}]:Lrn[T.SL]" for k in "123")]
     for result in (fit("quasi"), reloaded(fit("quasi"), tmp_path)):

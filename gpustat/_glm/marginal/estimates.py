@@ -241,5 +241,7 @@ class FitSource(Source):
         columns = with_tests(self.fit, estimates, errors, df, self.options.level)
         if request.are_means:
             half_widths = self.fit.critical_value(self.options.level, df) * errors
-            columns["lower"], columns["upper"] = bounds.interval(self.family, estimates, half_widths)
+            columns["lower"], columns["upper"] = bounds.interval(
+                self.family, estimates, half_widths
+            )
         return columns
