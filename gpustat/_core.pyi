@@ -342,7 +342,7 @@ class Facts(TypedDict):
     mean_y: float
     empty_class: int  # the first class that has no weight, or -1
     fraction_row: int  # the first row whose count is not whole, or -1
-    has_intercept: bool  # there is an intercept or a constant column
+    intercept_index: int  # among the coefficients: the intercept's, a constant column's, or -1
     extent: float  # a checksum: the sum over the columns of |mean| + spread
     row_chunks: int  # the number of chunks that X is stored in
     streamed_rows: int  # the number of rows that are loaded again on every pass

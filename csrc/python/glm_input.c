@@ -247,16 +247,17 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
         has_fraction
             ? (Py_ssize_t)gs_row_number(model->row_data.row_numbers, summary->first_fractional_row)
             : -1;
+    size_t intercept = gs_glm_intercept_index(model);
     double extent = 0;
     for (size_t j = 0; j < model->design.columns; j++)
         extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
     const gs_row_chunks *chunks = &model->chunks;
     size_t resident = gs_min(chunks->resident * chunks->rows, model->design.rows);
     return Py_BuildValue(
-        "{sdsdsdsdsnsnsNsnsnsNsN}", "active_rows", summary->rows, "extent", extent, "observations",
+        "{sdsdsdsdsnsnsnsnsnsNsN}", "active_rows", summary->rows, "extent", extent, "observations",
         summary->observations, "mean_y", summary->mean_y, "empty_class",
-        empty < classes ? (Py_ssize_t)empty : -1, "fraction_row", fraction_row, "has_intercept",
-        PyBool_FromLong(gs_glm_intercept_index(model) != GS_NO_INDEX), "row_chunks",
+        empty < classes ? (Py_ssize_t)empty : -1, "fraction_row", fraction_row, "intercept_index",
+        intercept == GS_NO_INDEX ? -1 : (Py_ssize_t)intercept, "row_chunks",
         (Py_ssize_t)chunks->count, "streamed_rows",
         (Py_ssize_t)(chunks->count ? model->design.rows - resident : 0), "streams_from_file",
         PyBool_FromLong(chunks->file.runs != NULL), "has_terms", PyBool_FromLong(model->has_terms));

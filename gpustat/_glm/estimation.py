@@ -375,7 +375,7 @@ def conclude(
         edf=estimate["edf"],
         nobs=nobs,
         mean_y=facts["mean_y"],
-        has_intercept=facts["has_intercept"],
+        has_intercept=facts["intercept_index"] >= 0,
         cluster_count=cluster_count,
         converged=estimate["outcome"] == _core.CONVERGED,
         iterations=estimate["steps"],

@@ -150,6 +150,6 @@ def plot(source: Source, variables: object) -> Figure:
             "" if k % columns else f"{what}, with {100 * source.options.level:g}% interval"
         )
     if index.nlevels > 1 + family.has_classes:
-        first = index[: colours * len(classes) : len(classes)]
+        first: Any = index[: colours * len(classes) : len(classes)]
         _add_legend(figure, handles, first.droplevel([0, -1] if family.has_classes else 0))
     return figure

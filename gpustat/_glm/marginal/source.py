@@ -156,6 +156,14 @@ class Source(ABC):
         others = (name for design in self.designs[1:] for name in design.columns)
         return frozenset(others).union(*(design.coded_columns for design in self.designs[:1]))
 
+    @property
+    def constant_columns(self) -> frozenset[str]:
+        """The column of X that serves as the intercept, if the model is at hand to tell."""
+        if self.predictor.intercept or (model := self.result._model) is None:
+            return frozenset()
+        index = model._core.facts()["intercept_index"]
+        return frozenset([self.predictor.columns[index]] if index >= 0 else [])
+
     # The rows.
 
     def over_rows(self, function: Callable[[Source], _Value]) -> list[_Value]:

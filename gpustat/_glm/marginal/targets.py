@@ -257,7 +257,7 @@ class Catalogue:
         """Give the named variables, or all. One with no slope stands for the terms that read it."""
         if isinstance(names, str) or not isinstance(names, Iterable | None):
             names = [names]
-        held = self._source.absorbed_columns
+        held = self._source.absorbed_columns | self._source.constant_columns
         chosen = (
             [c for c in _model_columns(self._source) if c not in held] if names is None else names
         )

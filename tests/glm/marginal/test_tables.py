@@ -76,6 +76,14 @@ def test_dropped_rows_and_rows_of_no_weight_do_not_count(expected):
         assert_same(fit.marginal_effects(data[["zone", "flag"]], weights=1), expected, 1e-7)
 
 
+def test_a_constant_column_is_not_a_variable():
+    X = TABLE[["x", "age"]]
+    plain = gs.GLM(X, TABLE.binary, "binomial").fit()
+    own = gs.GLM(X.assign(const=1.0), TABLE.binary, "binomial", intercept=False).fit()
+    assert own.marginal_effects().index.tolist() == ["x", "age"]
+    assert_same(own.marginal_effects(), plain.marginal_effects(), 1e-6)
+
+
 def test_trials_count_as_rows():
     formula = "binary ~ zone + sex * flag"
     cells = TABLE.groupby(["zone", "sex", "flag"]).binary.agg(binary="sum", n="size").reset_index()
