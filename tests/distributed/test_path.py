@@ -17,7 +17,7 @@ from tests.support.distributed import (
     to_dask_frame,
 )
 from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, policies, simulate
-from tests.support.path import assert_equal_paths
+from tests.support.path import assert_equal_paths, with_rare_level
 
 __all__ = ["client"]
 pytestmark = pytest.mark.usefixtures("client")
@@ -104,3 +104,14 @@ def test_a_shard_that_loses_its_folds_gets_them_again(monkeypatch):
         monkeypatch.setattr(shards, "in_waves", losing_a_core)
         path = model.fit_path(folds=folds, **GRID)
     assert_equal_paths(path, problem.model().fit_path(folds=folds, **GRID))
+
+
+@pytest.mark.filterwarnings("ignore:the unpenalised 'kind:gpustat.DataWarning")
+def test_the_rows_that_an_unpenalised_level_needs_are_never_held_out():
+    data, formula = with_rare_level(), "claims ~ age + kind"
+    options = GRID | {"folds": "fold", "penalty_weights": {"kind": 0}}
+    expected = gs.GLM.from_formula(formula, data, "poisson").fit_path(**options)
+    with gs.distributed.GLM.from_formula(formula, to_dask_frame(data), "poisson") as model:
+        path = model.fit_path(**options)
+        assert_array_equal(path.folds.compute(), expected.folds)
+    assert_equal_paths(path, expected)

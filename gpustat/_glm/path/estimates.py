@@ -15,6 +15,8 @@ from gpustat._glm.types import BoolArray, FloatArray
 if TYPE_CHECKING:
     from gpustat._core import GLMCore, PenaltyPath
 
+_EMPTY_FOLD = 1e-13  # a fold's weight is a difference of totals, so this share of them is rounding
+
 
 @dataclass(frozen=True)
 class Search:
@@ -41,13 +43,18 @@ class Scores:
     @classmethod
     def of(cls, found: PenaltyPath, seed: int | None) -> Self:
         """Average the folds' deviances, as cv.glmnet does."""
-        weights = found["fold_weights"]
-        by_fold = found["held_out_deviance"].T / weights
-        mean = np.average(by_fold, axis=1, weights=weights)
+        is_scored = found["fold_weights"] > _EMPTY_FOLD * found["fold_weights"].sum()
+        if is_scored.sum() < 2:
+            raise ValueError(
+                "fewer than 2 folds have rows to score; give rare levels a penalty weight above 0"
+            )
+        by_fold = found["held_out_deviance"].T / np.where(is_scored, found["fold_weights"], np.nan)
+        scored, weights = by_fold[:, is_scored], found["fold_weights"][is_scored]
+        mean = np.average(scored, axis=1, weights=weights)
         with np.errstate(invalid="ignore", over="ignore"):  # a deviance may be infinite
-            variance = np.average((by_fold - mean[:, None]) ** 2, axis=1, weights=weights)
+            variance = np.average((scored - mean[:, None]) ** 2, axis=1, weights=weights)
         se, is_converged = np.sqrt(variance / (len(weights) - 1)), found["is_converged"][1:]
-        return cls(mean, se, np.all(is_converged, axis=0), len(weights), seed, by_fold)
+        return cls(mean, se, np.all(is_converged, axis=0), len(is_scored), seed, by_fold)
 
 
 @dataclass(frozen=True)

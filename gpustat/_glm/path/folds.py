@@ -35,12 +35,13 @@ class Folds:
         return len(self.labels)
 
 
-def _stratum_count(family: Family) -> int:
+def stratum_count(family: Family) -> int:
+    """Give the number of values that `Part.strata` may have."""
     return len(family.classes) if family.has_classes else 3
 
 
 def _count_strata(part: Part) -> IntArray:
-    return np.bincount(part.strata, minlength=_stratum_count(part.model._predictor.family))
+    return np.bincount(part.strata, minlength=stratum_count(part.model._predictor.family))
 
 
 def _deal_rows(count: int, seed: int, starts: IntArray, part: Part) -> IntArray:
@@ -143,11 +144,11 @@ def read_folds(make_parts: MakeParts, folds: object, groups: object, seed: objec
 
 
 def _count_by_fold(rule: Rule, count: int, part: Part) -> IntArray:
-    width = _stratum_count(part.model._predictor.family)
+    width = stratum_count(part.model._predictor.family)
     return np.bincount(rule(part) * width + part.strata, minlength=count * width).reshape(-1, width)
 
 
-def _needed_outcomes(family: Family) -> dict[str, list[int]]:
+def needed_outcomes(family: Family) -> dict[str, list[int]]:
     """Name the outcomes without which an intercept has no finite estimate, with their strata."""
     if family.has_classes:
         return {f"row of the class {label!r}": [k] for k, label in enumerate(family.classes)}
@@ -159,7 +160,7 @@ def _needed_outcomes(family: Family) -> dict[str, list[int]]:
 def check_outcomes(family: Family, folds: Folds) -> None:
     """Refuse folds that leave some training rows with no event, or without one of the classes."""
     sizes = np.sum(folds.parts.each(partial(_count_by_fold, folds.rule, folds.count)), axis=0)
-    for outcome, strata in _needed_outcomes(family).items():
+    for outcome, strata in needed_outcomes(family).items():
         by_fold = sizes[:, strata].sum(axis=1)
         if np.count_nonzero(by_fold) != 1:
             continue

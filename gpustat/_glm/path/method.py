@@ -17,6 +17,7 @@ from gpustat._glm.path import estimates
 from gpustat._glm.path.estimates import Search
 from gpustat._glm.path.folds import check_outcomes, read_folds
 from gpustat._glm.path.parts import Parts
+from gpustat._glm.path.rare_levels import keep_needed_rows
 from gpustat._glm.path.result import GLMPath, Refittable
 from gpustat._glm.penalty_weights import PenaltyWeights, read_penalty_weights
 from gpustat._glm.types import FloatArray, RowValues
@@ -186,6 +187,7 @@ class FitsPaths:
             check_outcomes(predictor.family, split)
         count, seed = (split.count, split.seed) if split else (0, None)
         _check_memory(len(predictor.names), search, count)
+        split = split and keep_needed_rows(predictor, weights, split)
         plain = nullcontext(model.single_core or model.core)
         with split.parts.folded_core(split.rule, count) if split else plain as core:
             found = estimates.estimate(core, options, search, count, seed)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _Value = TypeVar("_Value")
 
+NO_FOLD = -1
+
 
 class LocalModel(LocalTrainingData, Protocol):
     """What a part asks of the `GLM` that holds its rows."""
@@ -85,15 +87,17 @@ class Part:
     def folded_core(self, rule: Rule, count: int) -> GLMCore:
         """Make a core that shares the model's X, and knows each row's fold."""
         core = self.model._single_core or self.model._core
-        return _core.with_folds(core, self.numbers(rule), count)
+        numbers = self.numbers(rule)
+        numbers[numbers == NO_FOLD] = count  # one more fold, which is never held out
+        return _core.with_folds(core, numbers, count + 1)
 
     def row_folds(self, rule: Rule) -> Callable[[], RowResult]:
-        """Make a function that labels the rows' folds for the user, with -1 for no fold."""
-        numbers = self.numbers(rule, -1).astype(np.int16)
+        """Make a function that labels the rows' folds for the user."""
+        numbers = self.numbers(rule, NO_FOLD).astype(np.int16)
         return partial(self.model._predictor.label_rows, self.model._rows, numbers, "mean")
 
 
-Rule: TypeAlias = Callable[[Part], IntArray]  # gives the folds of the active rows
+Rule: TypeAlias = Callable[[Part], IntArray]  # gives the folds of the active rows, or NO_FOLD
 
 
 class Parts(Protocol):

@@ -171,7 +171,7 @@ class GLMPath(Result):
 
     @property
     def folds(self) -> RowResult:
-        """The number of each row's fold, from 0. It is -1 for a row with no weight or no trials."""
+        """The number of each row's fold, from 0, or -1 for a row that is never held out."""
         self._require_folds("folds")
         self._require_model("folds")
         assert self._row_folds is not None
