@@ -327,12 +327,12 @@ class GLMFit(BaseFit):
         """Draw diagnostic plots.
 
         They are the residuals against the linear predictor, a normal quantile plot, the residuals'
-        spread against the linear predictor, and the residuals against the leverage. For a discrete
-        outcome, the second and third show ``resid_quantile(seed=0)``. A multinomial or ordinal
-        model instead gets a calibration plot and its deviance residuals, and an ordinal one also
-        the quantile plot. With many rows, a scatter plot shows a random 4000 and the most extreme
-        ones. Separated rows are left out. With absorbed effects, their histogram replaces the plot
-        of the leverage.
+        spread against the linear predictor, and the residuals against the leverage. Unless the
+        outcome is Gaussian or has no distribution function, the second and third show
+        ``resid_quantile(seed=0)``. A multinomial or ordinal model instead gets a calibration plot
+        and its deviance residuals, and an ordinal one also the quantile plot. With many rows, a
+        scatter plot shows a random 4000 and the most extreme ones. Separated rows are left out.
+        With absorbed effects, their histogram replaces the plot of the leverage.
 
         Returns
         -------
