@@ -240,6 +240,12 @@ def test_a_copy_with_folds_outlives_its_model_and_leaves_it_alone(device):
     )
 
 
+def test_the_most_folds_leave_room_for_rows_that_are_never_held_out():
+    model = simulate("gaussian-identity", 1001).model()
+    path = follow(_core.with_folds(model._core, np.arange(1001), 1001), 2, folds=1000)
+    assert_array_equal(path["fold_weights"], np.ones(1000))
+
+
 def test_folds_are_checked(nested):
     with pytest.raises(ValueError, match="out of range"):
         _core.with_folds(nested._core, np.full(nested.nobs, FOLDS), FOLDS)

@@ -19,7 +19,7 @@ gs_status gs_glm_with_folds(const gs_glm *model, const int64_t *numbers, size_t 
     }
     for (size_t row = 0; row < model->design.rows; row++) {
         int64_t number = numbers[row];
-        if (number < 0 || (size_t)number >= gs_min(count, GS_MAX_FOLDS))
+        if (number < 0 || (size_t)number >= gs_min(count, GS_MAX_FOLDS + 1))
             return GS_FAIL(call, GS_ERROR_VALUE, "the fold of row %zu is out of range", row);
         copy->row_data.folds[row] = (double)number + 1;
     }

@@ -4,6 +4,7 @@
 
 #include "models/glm/model.h"
 
+/* That a query may name. One more may hold the rows that are never left out. */
 enum { GS_MAX_FOLDS = 1000 };
 
 /* Makes a copy of a model with local rows. It shares the model's data, which must outlive it.
