@@ -166,7 +166,7 @@ class Specification:
         return replace(plan, design=replace(design, terms=terms, variables=variables))
 
     def make_model(self, inputs: Inputs, y: Any, y_name: str) -> GLM:
-        """Pack the rows on the device. `y_name` is what the fit's ``evaluate`` will look for."""
+        """Pack the rows on the device. `y_name` names y in a formula that has no left side."""
         family, classes = self.family, self.family.classes or None
         if not inputs.is_table:
             row_data: dict[str, Any] = inputs.row_data
