@@ -244,7 +244,11 @@ class GLMClassifier(ClassifierMixin, BaseGLM):  # type: ignore[misc]
             self._fit_model(model, self._read_penalty(0))
         if any(category is warnings.SeparationWarning for _, category in notes):
             self._fit_model(model, Penalty(_WEAK_PRIOR_SD**-2 / total_weight, 0.0, True))
-            return
+            text = (
+                "the classes are separated, so some estimates would be infinite; alpha='auto' has "
+                f"fitted a weak ridge penalty of {self.fit_._options.penalty:.3g} instead"
+            )
+            notes = [(text, warnings.SeparationWarning)]
         for note in notes:
             warnings.warn(*note)
 

@@ -122,7 +122,8 @@ def test_the_default_classifier_is_penalised_only_under_separation(births):
     assert_allclose(fitted.fit_.params, plain.params, 1e-12)
 
     data = births.assign(race=births["race"].mask(births.index < 3, "rare"))
-    fitted = GLMClassifier(formula="low ~ age + race").fit(data)
+    with pytest.warns(gs.SeparationWarning, match="weak ridge penalty"):
+        fitted = GLMClassifier(formula="low ~ age + race").fit(data)
     with pytest.warns(gs.SeparationWarning):
         plain = GLMClassifier(formula="low ~ age + race", alpha=0).fit(data).fit_
     assert fitted.alpha_ == 0.01 / len(data)
