@@ -112,7 +112,7 @@ class _Call:
             "cutpoints": cutpoints.take(padded % draws, axis=1),
             "b": b.reshape(*b.shape[:2], -1).take(padded, axis=2),
         }
-        self.sums: Any = 0.0  # by case, group and entry
+        self.sums: Any = None  # by case, group and entry
         self.stored_sums: FloatArray | None = None  # by case, group, mean, column and predictor
 
 
@@ -159,7 +159,8 @@ class _Pass:
             wants_rows=x is None,
             **call.arguments,
         )
-        call.sums += sums
+        # With many groups and levels, a copy of the sums would take as long as making them.
+        call.sums = sums if call.sums is None else np.add(call.sums, sums, out=call.sums)
         if x is None:
             assert self._rows.core is not None
             shape = count, self._means, self._predictors, call.count, -1
