@@ -258,6 +258,7 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     aux_error: float
     rounding: float  # a bound on the error from rounding, in standard errors
     unbounded_count: int  # of the columns of root, for levels with no events
+    has_run_off: bool  # the search found separation that the counts of events did not show
     min_ratio: float  # roughly the smallest ratio of a sandwich variance to the non-robust one
     outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int
@@ -340,6 +341,7 @@ class Facts(TypedDict):
     active_rows: float  # the number of rows whose weight and trials are nonzero
     observations: float  # the sum of their frequency weights
     mean_y: float
+    start_weight: float  # a typical row's information about its linear predictor, at y's mean
     empty_class: int  # the first class that has no weight, or -1
     fraction_row: int  # the first row whose count is not whole, or -1
     intercept_index: int  # among the coefficients: the intercept's, a constant column's, or -1

@@ -109,12 +109,13 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
                                  : NULL;
         if (used_hat)
             result = Py_BuildValue(
-                "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsdsn}", "params", parameters, "errors", errors,
+                "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsdsnsO}", "params", parameters, "errors", errors,
                 "root", root, "hat", used_hat, "null_vector", null_vector, "coef_status",
                 coef_status, "llf", e.log_likelihood, "deviance", e.deviance, "edf", e.edf,
                 "aux_error", e.aux_error, "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps,
                 "plain_errors", plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio,
-                "unbounded_count", (Py_ssize_t)e.unbounded_count);
+                "unbounded_count", (Py_ssize_t)e.unbounded_count, "has_run_off",
+                e.has_run_off ? Py_True : Py_False);
         Py_XDECREF(used_hat);
         if (result && !gs_py_put_bounds(result, model, options.refit))
             Py_CLEAR(result);

@@ -6,6 +6,7 @@
 
 #include "array/view.h"
 #include "models/glm/coordinates.h"
+#include "models/glm/start.h"
 #include "models/glm/visit.h"
 #include "python/array.h"
 
@@ -254,8 +255,9 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_row_chunks *chunks = &model->chunks;
     size_t resident = gs_min(chunks->resident * chunks->rows, model->design.rows);
     return Py_BuildValue(
-        "{sdsdsdsdsnsnsnsnsnsNsN}", "active_rows", summary->rows, "extent", extent, "observations",
-        summary->observations, "mean_y", summary->mean_y, "empty_class",
+        "{sdsdsdsdsdsnsnsnsnsnsNsN}", "active_rows", summary->rows, "extent", extent,
+        "observations", summary->observations, "mean_y", summary->mean_y, "start_weight",
+        gs_glm_start_weight(model) * model->row_data.weight_unit, "empty_class",
         empty < classes ? (Py_ssize_t)empty : -1, "fraction_row", fraction_row, "intercept_index",
         intercept == GS_NO_INDEX ? -1 : (Py_ssize_t)intercept, "row_chunks",
         (Py_ssize_t)chunks->count, "streamed_rows",

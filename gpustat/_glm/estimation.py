@@ -13,12 +13,13 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
-from gpustat._glm import clusters, estimability, precision, robust, sizes
+from gpustat._glm import clusters, estimability, precision, robust, separation, sizes
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.robust import Clusters
+from gpustat._glm.separation import Directions
 from gpustat._glm.types import FloatArray, IntArray
 from gpustat._input import arrays, limits
 
@@ -96,6 +97,16 @@ def _estimate(
     return estimate, null_space if null_space.any() else None
 
 
+def _find_directions(
+    model: PackedModel, options: FitOptions, estimate: Estimate, tol: float, max_iter: int
+) -> Directions:
+    """Find the directions in which a robust fit's search ran off."""
+    if not (options.is_robust and estimate["has_run_off"]):
+        return Directions.none(len(estimate["params"]))
+    plain = estimate if options.is_clustered else model.core.fit(tol, max_iter)
+    return Directions.find(plain, model.core.fit(tol, 0), model.core.facts()["observations"])
+
+
 def with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
     """Return a copy of a model-based estimate that has a sandwich's covariance."""
     estimate = plain.copy()
@@ -106,32 +117,32 @@ def with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
     return estimate
 
 
-def _unbounded_columns(estimate: Estimate) -> list[int]:
-    """List the columns of the covariance's root that belong to levels with no events."""
-    if estimate["outcome"] != _core.SEPARATED:
-        return []
-    end = round(estimate["edf"])
-    return list(range(end - estimate["unbounded_count"], end))
-
-
 def _cluster(
-    model: PackedModel, options: FitOptions, plain: Estimate, ways: Sequence[Clusters]
+    model: PackedModel,
+    options: FitOptions,
+    plain: Estimate,
+    ways: Sequence[Clusters],
+    directions: Directions,
 ) -> tuple[Estimate, FloatArray | None, bool]:
     """Do as `_cluster_bounded`, for an estimate that may have levels with no events.
 
     Their variances stay out of the sandwich, where they would magnify the scores' rounding errors.
     """
-    if not (columns := _unbounded_columns(plain)):
-        return _cluster_bounded(model, options, plain, ways)
+    if not (columns := separation.counted_columns(plain)):
+        return _cluster_bounded(model, options, plain, ways, directions)
     unbounded = plain["root"][:, columns]
     plain["root"][:, columns] = 0
-    estimate, null_space, is_indefinite = _cluster_bounded(model, options, plain, ways)
+    estimate, null_space, is_indefinite = _cluster_bounded(model, options, plain, ways, directions)
     estimate["root"][:, columns] = unbounded
     return with_root(plain, estimate["root"], estimate["min_ratio"]), null_space, is_indefinite
 
 
 def _cluster_bounded(
-    model: PackedModel, options: FitOptions, plain: Estimate, ways: Sequence[Clusters]
+    model: PackedModel,
+    options: FitOptions,
+    plain: Estimate,
+    ways: Sequence[Clusters],
+    directions: Directions,
 ) -> tuple[Estimate, FloatArray | None, bool]:
     """Give an estimate cluster-robust errors.
 
@@ -155,7 +166,9 @@ def _cluster_bounded(
         estimate = sandwich(ways[0])
         return estimate, null_spaces[0] if null_spaces[0].any() else None, False
     terms = clusters.intersections(cast("Sequence[IntArray]", ways))
-    total = clusters.add_up((sign, sandwich(numbers)["root"]) for sign, numbers in terms)
+    total = clusters.add_up(
+        (sign, directions.remove_from(sandwich(numbers)["root"])) for sign, numbers in terms
+    )
     lacks_error = np.asarray(np.hstack(null_spaces).any(axis=1))
     root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
     null_space = robust.unit_columns(lacks_error) if lacks_error.any() else None
@@ -310,10 +323,12 @@ def fit(
     if cluster_counts := [count for _, count in ways]:
         clusters.fewest_clusters(cluster_counts)
     estimate, null_space = _estimate(model, options, tol, max_iter, start)
-    is_indefinite = False
+    directions, is_indefinite = _find_directions(model, options, estimate, tol, max_iter), False
     if ways:
         numberings = [numbers for numbers, _ in ways]
-        estimate, null_space, is_indefinite = _cluster(model, options, estimate, numberings)
+        estimate, null_space, is_indefinite = _cluster(
+            model, options, estimate, numberings, directions
+        )
     params = with_valid_aux(model.predictor.family, estimate["params"])
     result = conclude(
         model,
@@ -323,6 +338,7 @@ def fit(
         cluster_counts,
         pearson=partial(model.core.pearson, params),
         more_problems=[(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite,
+        directions=directions,
     )
     return result, estimate["hat"]
 
@@ -337,11 +353,13 @@ def conclude(
     pearson: Callable[[], float],
     more_problems: Sequence[Problem] = (),
     sample: tuple[float, float] | None = None,
+    directions: Directions | None = None,
 ) -> FitResult:
     """Scale an estimate's covariance in place, warn of its problems, and gather the result.
 
     `pearson` computes Pearson's statistic, if that is needed. `sample` replaces the number of
-    observations and the residual degrees of freedom in the small-sample correction.
+    observations and the residual degrees of freedom in the small-sample correction. `directions`
+    are those in which a robust fit's search ran off.
     """
     family, facts = model.predictor.family, model.core.facts()
     nobs, cluster_count = facts["observations"], min(cluster_counts, default=0)
@@ -349,14 +367,22 @@ def conclude(
     scale = _dispersion(family, options, estimate["deviance"], pearson, df_resid)
 
     problems = [*_problems(model, options, estimate, null_space), *more_problems]
+    lacks_residuals = separation.lacks_residuals(family, options, estimate, facts)
+    if lacks_residuals:
+        problems.append((separation.EXACT_FIT_TEXT, DataWarning))
+        scale = math.nan if options.estimates_scale(family) else scale
     rounding = rounding_error(options, estimate, null_space, scale)
     if text := precision.rounding_warning(model.dtype, rounding, "fit"):
         problems.insert(0, (text, ConvergenceWarning))
     for text, category in problems:
         warn(text, category)
 
+    unbounded = separation.counted_columns(estimate)
+    if directions and directions.pivots.size:
+        root, columns = directions.set_apart(estimate["root"])
+        estimate, unbounded = with_root(estimate, root, 0.0), unbounded + columns
     factor = options.covariance_factor(scale, *(sample or (nobs, df_resid)), cluster_count)
-    error_factor = math.nan if options.l1_ratio else math.sqrt(factor)
+    error_factor = math.nan if options.l1_ratio or lacks_residuals else math.sqrt(factor)
     if error_factor != 1:
         estimate["root"] *= error_factor
     return FitResult(
@@ -386,7 +412,7 @@ def conclude(
         cluster_df=cluster_count - 1 if cluster_count else None,
         null_space=null_space,
         cluster_counts=list(cluster_counts),
-        unbounded_columns=_unbounded_columns(estimate),
+        unbounded_columns=unbounded,
         may_be_singular=options.is_robust and not robust.is_well_conditioned(estimate, nobs),
     )
 

@@ -49,7 +49,8 @@ class FitResult:
     null_space: FloatArray | None = None  # of the sandwich, if it has one; see robust.py
     may_be_singular: bool = False  # the sandwich may give some combination a standard error of 0
     cluster_counts: list[int] | None = None  # for each way of clustering
-    # The columns of cov_root for levels with no events, whose variance is all but infinite.
+    # The columns of cov_root for levels with no events and, in a robust fit, for any other
+    # separation. Their variance is all but infinite.
     unbounded_columns: list[int] | None = None
     null_columns: list[int] | None = None  # the entries of null_vector that are more than rounding
 

@@ -224,8 +224,9 @@ def predict(
     predictor, result, critical_value = fit.predictor, fit.result, fit.critical_value(level)
     intervals, lacks_error, zero_error_count = [], [], 0
     family, unbounded = fit.family, UnboundedErrors(fit)
-    roots = np.moveaxis(predictor.coefficients(unbounded.remove_from(result.cov_root).T), 2, 0)
     is_probability = family.has_classes and which == "mean"
+    root = result.cov_root if is_probability else unbounded.remove_from(result.cov_root)
+    roots = np.moveaxis(predictor.coefficients(root.T), 2, 0)
     cut_root = result.cov_root[len(result.params) - family.cuts :]
     covariance = prediction_errors.choose_covariance(roots, cut_root, data)
     missing_errors = _MissingErrors(fit, roots, which)

@@ -146,6 +146,9 @@ def intervals(refitter: Refitter, indices: Sequence[int], level: float) -> Float
     # An exact fit has no error, nor has the first cutpoint if effects are absorbed.
     is_fixed = (result.standard_errors == 0) & ~result.is_aliased
     bounds[is_fixed] = result.params[is_fixed, None]
+    if free and math.isnan(refitter.scale):
+        text = "the profile intervals are NaN, because no residual is left to estimate the scale"
+        warn(text, DataWarning)
     if not free or math.isnan(refitter.scale):
         return bounds[indices]
     errors = result.standard_errors / units

@@ -182,6 +182,20 @@ def test_separation_and_fractions_are_reported():
         model.fit()
 
 
+@pytest.mark.filterwarnings("ignore::gpustat.SeparationWarning")
+@pytest.mark.parametrize("cov_type", ["HC0", "cluster"])
+def test_a_separating_column_has_a_huge_robust_error(cov_type):
+    X, y = logistic_data(ROWS, 2)
+    X[:, 1] = np.maximum(X[:, 1] - 1, 0)
+    y[X[:, 1] > 0] = 0
+    options = {"cov_type": cov_type, "groups": None if cov_type == "HC0" else np.arange(ROWS) % 9}
+    expected = gs.GLM(X[:, :1], y, "binomial", weights=X[:, 1] == 0).fit(**options)
+    with gs.distributed.GLM(to_dask_array(X), to_dask_array(y), "binomial") as model:
+        fit = model.fit(**options)
+    np.testing.assert_allclose(fit.bse[:2], expected.bse, rtol=1e-6)
+    assert np.asarray(fit.pvalues)[2] > 0.99
+
+
 def test_proportions_in_only_some_partitions():
     problem = sorted_by_y(simulate("binomial-logit", rows=ROWS))
     trials = problem.row_data["trials"]

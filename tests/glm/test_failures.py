@@ -143,6 +143,7 @@ def test_separation_is_found_and_named_wherever_it_starts(
 
 
 @pytest.mark.parametrize("kind", ["poisson-log", "negative_binomial-log", "tweedie-log"])
+@pytest.mark.filterwarnings("ignore:every row is separated or fitted exactly")
 def test_outcomes_that_are_all_zero(kind):
     with pytest.warns(gs.SeparationWarning, match="by 'Intercept', so"):
         simulate(kind).model(y=np.zeros(300)).fit()

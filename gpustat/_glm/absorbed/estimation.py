@@ -21,6 +21,7 @@ from gpustat._glm.estimation import Problem
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
+from gpustat._glm.separation import Directions
 
 if TYPE_CHECKING:
     from gpustat._core import AbsorbedEstimate, Estimate
@@ -138,7 +139,18 @@ def _as_plain(estimate: AbsorbedEstimate) -> Estimate:
     status = np.zeros_like(estimate["coef_status"])
     outcome = _core.CONVERGED if is_separated else estimate["outcome"]
     plain: dict[str, Any] = {"coef_status": status, "outcome": outcome, "min_ratio": 0.0}
-    return cast("Estimate", {**estimate, **plain})
+    return cast("Estimate", {**estimate, **plain, "has_run_off": is_separated})
+
+
+def _find_directions(
+    model: PackedModel, groups: Groups, estimate: AbsorbedEstimate, tol: float
+) -> Directions:
+    """Find the directions in which the coefficients ran off."""
+    if estimate["outcome"] != _core.SEPARATED:
+        return Directions.none(len(estimate["params"]))
+    plain, start = _as_plain(estimate), _as_plain(_estimate(model, groups, tol, 0))
+    plain["coef_status"] = estimate["coef_status"]
+    return Directions.find(plain, start, model.core.facts()["observations"])
 
 
 def _cluster_counts(
@@ -177,9 +189,11 @@ def fit(
         (_short_panel(model, groups), DataWarning),
     ]
     problems: list[Problem] = [(text, category) for text, category in texts if text]
-    estimate, null_space, sample = _as_plain(found), None, None
+    estimate, null_space, sample, directions = _as_plain(found), None, None, None
     if options.is_robust:
-        root, null_space, is_indefinite = sandwich.Sandwiches(model, groups, found).by(ways)
+        directions = _find_directions(model, groups, found, tol)
+        sandwiches = sandwich.Sandwiches(model, groups, found, directions)
+        root, null_space, is_indefinite = sandwiches.by(ways)
         estimate = estimation.with_root(estimate, root, 0.0)
         problems += [(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite
     if options.cov_type == "CRV1":
@@ -194,6 +208,7 @@ def fit(
         pearson=lambda: found["pearson"],
         more_problems=problems,
         sample=sample,
+        directions=directions,
     )
     result = replace(
         result,

@@ -26,6 +26,7 @@ from gpustat._glm.absorbed.groups import Groups
 from gpustat._glm.absorbed.sandwich import Recipe, Way
 from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.fitted import FittedModel
+from gpustat._glm.marginal.bounds import MAX_LINK_ERROR
 from gpustat._glm.marginal.estimates import FitSource, Gradients
 from gpustat._glm.marginal.options import Options
 from gpustat._glm.marginal.source import AveragedRows, Part, PartRows
@@ -192,6 +193,10 @@ class AbsorbedSource(FitSource):
         ]
         return self.theta(self.fit.result.params[None], effects)
 
+    def unbounded_columns(self) -> list[int]:
+        """List none, as the effects may run off too, and only `errors` allows for them."""
+        return []
+
     def null_vectors(self) -> FloatArray:
         """As in `FitSource`."""
         null = [f.null_values for f in self._effects.factors.values() if f.null_values is not None]
@@ -213,6 +218,15 @@ class AbsorbedSource(FitSource):
         pairs = zip(effects.factors.items(), row_codes, strict=True)
         encodings = {name: Encoding(c, f.labels) for (name, f), c in pairs if f.labels.nlevels == 1}
         return replace(rows, parts=list(map(PartRows, row_codes)), encodings=encodings)
+
+    def _hidden_variances(
+        self, gradients: Gradients, of_effects: FloatArray, solutions: FloatArray
+    ) -> FloatArray:
+        """Give the model-based variances from effects that ran off, which a sandwich misses."""
+        dispersion = self.fit.result.deviance / self.fit.result.nobs
+        variances = dispersion * _quadratic_forms(gradients.weights, solutions @ of_effects.T)
+        by_link = abs(gradients.weights) @ np.abs(of_effects).sum(axis=1) / len(self.parts)
+        return np.where(variances > np.square(MAX_LINK_ERROR * by_link), variances, 0)
 
     def errors(self, gradients: Gradients, root: FloatArray) -> tuple[FloatArray, FloatArray]:
         """As in `FitSource`, with the errors of the effects."""
@@ -243,6 +257,8 @@ class AbsorbedSource(FitSource):
             covariance = recipe.factor * meat
             covariance += sandwich.nested_meat(of_effects) * result.nobs / max(result.df_resid, 1)
             variances = errors**2 + 2 * recipe.factor * crossed.sum(axis=1)
+            if not result.converged:
+                variances += self._hidden_variances(gradients, of_effects, solutions)
         else:
             covariance, variances = recipe.factor * solutions @ of_effects.T, errors**2
         with np.errstate(invalid="ignore"):  # clusters in several ways may give less than 0

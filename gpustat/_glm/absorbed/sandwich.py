@@ -17,6 +17,7 @@ from gpustat._glm.absorbed.groups import Groups
 from gpustat._glm.absorbed.levels import Codes
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.robust import EXACT_FIT, MIN_NULL_FRACTION
+from gpustat._glm.separation import Directions
 from gpustat._glm.types import FloatArray
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ class Sandwiches:
     model: PackedModel
     groups: Groups
     estimate: AbsorbedEstimate
+    directions: Directions
 
     def _null_space(self, root: FloatArray, cluster_count: float) -> FloatArray:
         """Find the combinations of the parameters along which no cluster has a score.
@@ -169,6 +171,7 @@ class Sandwiches:
         lacks_error = np.zeros(len(self.estimate["params"]), bool)
         for _, null_space, _ in sandwiches:
             lacks_error |= null_space is not None and null_space.any(axis=1)
-        root, is_indefinite = clusters.semidefinite_root(clusters.add_up(terms), lacks_error)
+        total = clusters.add_up((sign, self.directions.remove_from(root)) for sign, root in terms)
+        root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
         null = np.eye(len(root))[:, lacks_error] if lacks_error.any() else None
         return Sandwich(root, null, is_indefinite)

@@ -7,9 +7,8 @@ from gpustat._glm.family import Family
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.types import BoolArray, FloatArray
 
-_MAX_LINK_ERROR = 30  # a larger standard error of a log mean or a log odds is that of separation
+MAX_LINK_ERROR = 30  # a larger standard error of a log mean or a log odds is that of separation
 _MAX_SLOPE_ERROR = 1e4  # the same for a slope's relative error, which may be large by chance
-_NEGLIGIBLE = 1e-9  # a mean's distance from its bound, relative to a typical mean
 _ROUNDING = 1e-13  # of an average that is near 1
 
 
@@ -29,12 +28,10 @@ def is_separated(
     """Mark the means that separation presses against a bound, and the slopes of such means."""
     family, (low, high) = fit.family, _limits(fit.family)
     distances = np.minimum(values - low, high - values)
-    if fit.options.is_robust and not fit.result.unbounded_columns:  # the sandwich hides separation
-        distances -= _NEGLIGIBLE * (1 if high == 1 else abs(fit.result.mean_y))
     is_pressed = np.where(
         is_slope,
         errors > _MAX_SLOPE_ERROR * np.abs(values),
-        errors >= _MAX_LINK_ERROR * distances,
+        errors >= MAX_LINK_ERROR * distances,
     )
     return np.asarray(is_pressed & _flattens(family))
 

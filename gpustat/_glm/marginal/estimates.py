@@ -158,6 +158,10 @@ class FitSource(Source):
             df.append(np.full(len(loadings), self.fit.t_df(loadings), np.float64))
         return np.concatenate(errors), np.concatenate(df)
 
+    def unbounded_columns(self) -> list[int]:
+        """List the columns of the covariance's root that `errors` is not to be given."""
+        return self.fit.result.unbounded_columns or []
+
     def null_vectors(self) -> FloatArray:
         """Give directions of theta in which the training rows' linear predictors do not move."""
         null, columns = self.fit.result.null_vector, self.fit.result.null_columns
@@ -191,7 +195,7 @@ class FitSource(Source):
         result = self.fit.result
         if self.fit.options.l1_ratio:
             return np.full(gradients.own.shape[0], np.nan), result.test_df
-        root, unbounded = self.arranged(result.cov_root.T), result.unbounded_columns or []
+        root, unbounded = self.arranged(result.cov_root.T), self.unbounded_columns()
         # The huge variance of a level with no events cancels in other levels' estimates.
         huge, root[:, unbounded] = root[:, unbounded], 0
         products, magnitudes = gradients.times(huge), sizes.times(np.abs(huge))

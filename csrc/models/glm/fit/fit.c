@@ -206,7 +206,8 @@ static gs_status make_search(fitter *f, gs_call *call) {
         return gs_try_full_estimates(f->options->refit, start, s, call);
     if (start)
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
-    return f->uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
+    bool has_pilot = f->uses_subsample && f->options->max_steps > 0;
+    return has_pilot && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
 }
 
 static gs_status set_up(fitter *f, gs_call *call) {
@@ -360,6 +361,7 @@ static gs_status search(fitter *f, bool searches_aux, gs_call *call) {
         return gs_search_symmetric_lasso(s, f->options->penalty, &f->estimate->edf, call);
     for (int round = 0;; round++) {
         GS_TRY(searches_aux ? gs_search_with_aux(s, call) : gs_search_coefficients(s, call));
+        f->estimate->has_run_off |= s->outcome == GS_FIT_SEPARATED;
         if (!gs_no_events_count(&f->no_events) || s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;
         bool has_moved = false;

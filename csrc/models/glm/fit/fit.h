@@ -49,6 +49,7 @@ typedef struct {
     /* The last `unbounded_count` of the first `edf` columns of `root` are the directions of levels
      * with no events, whose variance is all but infinite. */
     size_t unbounded_count;
+    bool has_run_off; /* the search found separation that the counts of events did not show */
     /* NULL, or in a fit with a sandwich, the model-based standard errors. */
     double *plain_errors;
     /* Room for p coefficient blocks of a gs_hat, or NULL for a family with classes. */
