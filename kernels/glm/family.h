@@ -25,12 +25,19 @@ typedef struct {
     real y, trials, weight, offset;
 } row_values;
 
-/* A padding row, or one outside the subset, gets a weight of 0. `offset_index` is the index into
- * `offset`, which equals `row` unless there are several predictors. */
-#define LOAD_ROW(row, offset_index, subset) \
-    ((row_values){y ? y[row] : 0, trials ? trials[row] : 1, \
-                  GS_FOLDS && !gs_is_in_subset(folds[row], subset) ? 0 \
-                  : weights ? weights[row] : (real)((row) < rows), \
+/* A padding row, or one outside the subset, gets a weight of 0. */
+GS_INLINE real row_weight(global const real *weights, global const real *folds, ulong row,
+                          ulong rows, real subset) {
+    bool is_left_out = GS_FOLDS
+    ? !gs_is_in_subset(folds[row], subset) : false;
+    return is_left_out ? 0 : weights ? weights[row] : (real)(row < rows);
+}
+
+/* `offset_index` is the index into `offset`, which equals `row` unless there are several
+ * predictors. */
+#define LOAD_ROW(row, offset_index, subset)                                                        \
+    ((row_values){y ? y[row] : 0, trials ? trials[row] : 1,                                        \
+                  row_weight(weights, folds, row, rows, subset),                                   \
                   offset ? offset[offset_index] : 0})
 
 #ifdef GS_FAMILY_ROW

@@ -48,8 +48,8 @@ GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
         real sums[GS_COEF_BLOCKS] = {0};
         add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, work.coefficients,
                        work.block_step, GS_COEF_BLOCKS, sums);
-        finish_rows(&state, sums, row, LOAD_ROW(row, offset_index(row), state.subset), (local real *)scratch,
-                    predictors, scores);
+        finish_rows(&state, sums, row, LOAD_ROW(row, offset_index(row), state.subset),
+                    (local real *)scratch, predictors, scores);
         add_columns(work, tile, scores, first == start);
     }
     store_running(&state, work, scratch);

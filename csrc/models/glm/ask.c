@@ -9,12 +9,13 @@
 #include "models/glm/rows/clusters.h"
 
 /* The map from the whole model's standardized vectors to the shard's, for vectors with this many
- * coefficient blocks and auxiliary parameters, and with the selected columns. If z is the shard's stored column, the whole model's
- * is (shard scale * z + shard centre - centre) / scale. */
-static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization, gs_selection selection,
-                              size_t block_count, size_t aux_count, gs_arena *arena) {
+ * coefficient blocks and auxiliary parameters, and with the selected columns. If z is the shard's
+ * stored column, the whole model's is (shard scale * z + shard centre - centre) / scale. */
+static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization,
+                              gs_selection selection, size_t block_count, size_t aux_count,
+                              gs_arena *arena) {
     size_t columns = selection.count ? selection.count : shard->design.columns;
- size_t count = block_count * (columns + 1);
+    size_t count = block_count * (columns + 1);
     gs_sparse map =
         gs_sparse_alloc(arena, count + aux_count, count + aux_count, 2 * count + aux_count);
     for (size_t first = 0; !arena->failed_bytes && first < count; first += columns + 1) {
@@ -73,12 +74,13 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
     bool is_gram = query->information == GS_GRAM && !gs_asks_curvature(query);
     bool has_aux = !is_gram && query->kind != GS_FIRTH && query->kind != GS_RESIDUAL_PRODUCT &&
                    query->kind != GS_EVENT_COUNTS;
-    gs_sparse full_map =
-        map_to_shard(shard, message->standardization, (gs_selection){0}, design->predictors, design->aux_count, arena);
+    gs_sparse full_map = map_to_shard(shard, message->standardization, (gs_selection){0},
+                                      design->predictors, design->aux_count, arena);
     *t = (translation){*shard, *query, full_map, gs_arena_doubles(arena, size)};
     if (!has_aux || query->selection.count)
-        t->map = map_to_shard(shard, message->standardization, query->selection,
-                              is_gram ? 1 : design->predictors, has_aux ? design->aux_count : 0, arena);
+        t->map =
+            map_to_shard(shard, message->standardization, query->selection,
+                         is_gram ? 1 : design->predictors, has_aux ? design->aux_count : 0, arena);
     double *standardized = gs_arena_doubles(arena, query->count * size);
     double *hat = gs_arena_doubles(arena, query->hat.count * (design->columns + 1));
     GS_TRY(gs_arena_check(arena, call));

@@ -22,9 +22,11 @@ gs_status gs_glm_column_moments(const gs_glm *model, double subset, gs_weighted_
     *moments = (gs_weighted_moments){sums[0], sums + 1, sums + design->columns + 2};
     double rounding = 64 * (gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON);
     for (size_t j = 0; moments->weight > 0 && j < design->columns; j++) {
-        double mean = moments->means[j] / moments->weight, square = moments->sds[j] / moments->weight;
+        double mean = moments->means[j] / moments->weight,
+               square = moments->sds[j] / moments->weight;
         double variance = square - mean * mean;
-        /* A shard's sums are about its own centres, so their rounding is that of the whole column. */
+        /* A shard's sums are about its own centres, so their rounding is that of the whole column.
+         */
         double size = square + (model->shards.ask ? gs_stored_mean_square(&model->scaling[j]) : 0);
         moments->means[j] = mean;
         moments->sds[j] = variance > rounding * size ? sqrt(variance) : 0;

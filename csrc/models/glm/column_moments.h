@@ -1,5 +1,5 @@
-/* The weighted means and standard deviations of the stored columns. A row counts by its weight times
- * its trials. */
+/* The weighted means and standard deviations of the stored columns. A row counts by its weight
+ * times its trials. */
 #ifndef GS_MODELS_GLM_COLUMN_MOMENTS_H
 #define GS_MODELS_GLM_COLUMN_MOMENTS_H
 

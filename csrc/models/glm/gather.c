@@ -31,7 +31,8 @@ static gs_status answer_chunk(const gs_glm *whole_chunk, const gs_query *query, 
                                                [GS_CURVATURE_PRODUCT] = gs_chunk_curvature_product,
                                                [GS_CURVATURE_MOMENTS] = gs_chunk_curvature_moments};
     gs_arena arena = {0};
-    gs_chunk_answer *find = query->selection.count ? gs_chunk_selected_information : answers[query->kind];
+    gs_chunk_answer *find =
+        query->selection.count ? gs_chunk_selected_information : answers[query->kind];
     gs_status status = find(chunk, query, answer, &arena, call);
     gs_arena_free(&arena);
     return status;

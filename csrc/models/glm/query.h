@@ -40,7 +40,7 @@ typedef enum {
     GS_SCORE_PRODUCTS, /* the outer products of the scores: the meat of a sandwich */
     /* X'WX with the rows' weights times their trials; only for GS_CURVATURE_MOMENTS */
     GS_WEIGHTED_GRAM,
-    GS_GRAM,           /* unweighted X'X of the active rows, with the constant as column 0 */
+    GS_GRAM, /* unweighted X'X of the active rows, with the constant as column 0 */
 } gs_information_kind;
 
 /* A root of the inverse of the expected information: coefficient blocks whose outer products sum to

@@ -154,7 +154,8 @@ static gs_status visit_all(stream_state *t, bool has_loader, gs_call *call) {
 static void use_loading_queue(stream_state *t, bool uses_upload_queue) {
     for (gs_glm_design *slot = t->slots; slot < t->slots + t->slot_count; slot++)
         slot->x.uses_upload_queue = slot->y.uses_upload_queue = slot->trials.uses_upload_queue =
-            slot->weights.uses_upload_queue = slot->offset.uses_upload_queue = slot->folds.uses_upload_queue = uses_upload_queue;
+            slot->weights.uses_upload_queue = slot->offset.uses_upload_queue =
+                slot->folds.uses_upload_queue = uses_upload_queue;
 }
 
 static gs_status visit_overlapped(stream_state *t, gs_call *call) {

@@ -1,5 +1,5 @@
-/* Restricts the L-BFGS pairs to the face. A pair whose step lay within the face then still gives the
- * face's own curvature, and along a path most do. */
+/* Restricts the L-BFGS pairs to the face. A pair whose step lay within the face then still gives
+ * the face's own curvature, and along a path most do. */
 #include "infer/optimize/path/face_step.h"
 
 #include <string.h>

@@ -31,7 +31,7 @@ typedef struct {
     double *scaled_weights;
     double weight_unit;
     double *total_offset;       /* offset + log(exposure), or NULL if there are neither */
-    double *folds; /* NULL, or as in kernels/glm/layout.h, padded (../folds.h) */
+    double *folds;              /* NULL, or as in kernels/glm/layout.h, padded (../folds.h) */
     uint8_t *row_flags;         /* as in design/table.h, padded; NULL if every row is active */
     const int64_t *row_numbers; /* NULL, or the number by which the user knows each row */
     size_t first_row;           /* for a row chunk, the index of its first row in the model */

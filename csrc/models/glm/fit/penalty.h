@@ -2,7 +2,8 @@
  *
  *     deviance / (2 N) + strength * sum(weights * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2)),
  *
- * where N is the sum of the rows' weights times trials, and b are the coefficients other than the intercept.
+ * where N is the sum of the rows' weights times trials, and b are the coefficients other than the
+ * intercept.
  *
  * With a predictor for each class, b has coefficients for every class, so that the reference class
  * is not special. The likelihood determines only their differences from the reference class, and
@@ -45,13 +46,13 @@ gs_status gs_column_penalties(const gs_glm *model, gs_penalty_options options,
 gs_status gs_block_penalties(const gs_objective *objective, gs_penalty_options options,
                              gs_arena *arena, gs_column_penalty **block, gs_call *call);
 
-/* Completes a penalty whose `terms` and `weights` are set, and adds its ridge to the target. With a lasso, each
- * term must be a multiple of one parameter. Everything is allocated in `arena`. */
+/* Completes a penalty whose `terms` and `weights` are set, and adds its ridge to the target. With a
+ * lasso, each term must be a multiple of one parameter. Everything is allocated in `arena`. */
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
                       gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* Sets the penalty's `terms` and `weights`, makes the objective's target, and calls gs_penalise. With a predictor
- * for each class, `l1_ratio` must be 0. */
+/* Sets the penalty's `terms` and `weights`, makes the objective's target, and calls gs_penalise.
+ * With a predictor for each class, `l1_ratio` must be 0. */
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);
 

@@ -58,7 +58,8 @@ static inline const gs_glm_ops *gs_glm_ops_of(const gs_glm_design *design) {
 }
 
 static inline size_t gs_glm_vector_size(const gs_glm_design *design) {
-    return gs_glm_coefficient_count(design) + GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design)) + (design->subsets != NULL);
+    return gs_glm_coefficient_count(design) + GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design)) +
+           (design->subsets != NULL);
 }
 
 static inline size_t gs_glm_vector_bytes(const gs_glm_design *design) {

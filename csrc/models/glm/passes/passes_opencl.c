@@ -89,7 +89,9 @@ static gs_status softmax(const gs_glm_design *design, gs_buffer *predictors, gs_
     GS_TRY(gs_glm_find_family_kernel(design, "glm_softmax", "", &kernel, call));
     int32_t subset = design->subsets ? (int32_t)design->subsets[0] : 0;
     const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design),
-                                        GS_CL_UINT(design->predictors), {sizeof subset, &subset}, GS_CL_BUFFER(predictors),
+                                        GS_CL_UINT(design->predictors),
+                                        {sizeof subset, &subset},
+                                        GS_CL_BUFFER(predictors),
                                         GS_CL_BUFFER(values)};
     return gs_cl_launch(kernel, row_groups(design->tiles), arguments, GS_COUNT(arguments), call);
 }

@@ -18,7 +18,8 @@ void gs_row_curvature_release(gs_row_curvature *curvature) {
 }
 
 static bool has_one_weight(const gs_glm *chunk, const gs_query *query) {
-    return query->information == GS_GRAM || query->information == GS_WEIGHTED_GRAM || !gs_has_classes(chunk->design.family);
+    return query->information == GS_GRAM || query->information == GS_WEIGHTED_GRAM ||
+           !gs_has_classes(chunk->design.family);
 }
 
 static void mark_active(const void *context, const gs_glm_tile *tile, double *out) {

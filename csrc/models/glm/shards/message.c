@@ -39,7 +39,8 @@ static size_t vectors_size(const gs_glm_design *design, const gs_query *query) {
 
 size_t gs_message_size(const gs_glm_design *design, const gs_query *query) {
     return HEADER + gs_standardization_size(design) + vectors_size(design, query) +
-           query->hat.count * (design->columns + 1) + (query->subsets ? query->count : 0) + query->selection.count;
+           query->hat.count * (design->columns + 1) + (query->subsets ? query->count : 0) +
+           query->selection.count;
 }
 
 static double *append(double *end, const double *values, size_t count) {
@@ -75,7 +76,7 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
     const double max_values[] = {[KIND] = GS_QUERY_KINDS - 1, [COUNT] = (double)size,
                                  [INFORMATION] = GS_GRAM,     [WITH_AUX] = 1,
                                  [LEVERAGE_POWER] = 2,        [HAT_COUNT] = (double)size,
-                                 [PROBE] = UINT32_MAX, [SELECTED_COUNT] = (double)size};
+                                 [PROBE] = UINT32_MAX,        [SELECTED_COUNT] = (double)size};
     for (size_t i = 0; i < GS_COUNT(max_values); i++)
         if (size < HEADER || !(numbers[i] >= 0 && numbers[i] <= max_values[i]))
             return false;
@@ -83,7 +84,7 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
                         .count = (size_t)numbers[COUNT],
                         .information = (gs_information_kind)numbers[INFORMATION],
                         .subsets = numbers[HAS_SUBSETS] > 0 ? numbers : NULL, /* located later */
- .selection.count = (size_t)numbers[SELECTED_COUNT],
+                        .selection.count = (size_t)numbers[SELECTED_COUNT],
                         .with_aux = numbers[WITH_AUX] > 0,
                         .leverage_power = (int)numbers[LEVERAGE_POWER],
                         .hat.count = (size_t)numbers[HAT_COUNT],
