@@ -4,7 +4,7 @@
  *   GS_FAMILY_ROW  the name of the row function; undefined for a softmax family
  *   GS_AUX_COUNT   the number of auxiliary parameters, which follow the coefficients
  *   GS_CUTPOINTS   the same number if they are cutpoints, and otherwise 0
- *   GS_FOLDS       1 if each vector ends in a subset (layout.h), and otherwise 0 */
+ *   GS_SUBSETS     1 if each vector ends in a subset (layout.h), and otherwise 0 */
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
@@ -12,8 +12,8 @@
 #include "kernels/glm/storage.h"
 #include "kernels/math/glm/families.h"
 
-#define ROW_PARAMETERS (GS_ROW_PARAMETERS(GS_CUTPOINTS) + GS_FOLDS)
-#define SUBSET(row_parameters) (GS_FOLDS ? (row_parameters)[ROW_PARAMETERS - 1] : 0)
+#define ROW_PARAMETERS (GS_ROW_PARAMETERS(GS_CUTPOINTS) + GS_SUBSETS)
+#define SUBSET(row_parameters) (GS_SUBSETS ? (row_parameters)[ROW_PARAMETERS - 1] : 0)
 
 /* The first parameters of each such kernel. Any pointer but x may be null. */
 #define GLM_DATA                                                                                   \
@@ -28,9 +28,9 @@ typedef struct {
 /* A padding row, or one outside the subset, gets a weight of 0. */
 GS_INLINE real row_weight(global const real *weights, global const real *folds, ulong row,
                           ulong rows, real subset) {
-    bool is_left_out = GS_FOLDS
-    ? !gs_is_in_subset(folds[row], subset) : false;
-    return is_left_out ? 0 : weights ? weights[row] : (real)(row < rows);
+    if (GS_SUBSETS && !gs_is_in_subset(folds[row], subset))
+        return 0;
+    return weights ? weights[row] : (real)(row < rows);
 }
 
 /* `offset_index` is the index into `offset`, which equals `row` unless there are several

@@ -21,7 +21,7 @@ gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *nam
     const char *row = design->family->row_function;
     char all_options[256];
     snprintf(all_options, sizeof all_options,
-             "%s%s -DGS_AUX_COUNT=%zu -DGS_CUTPOINTS=%zu -DGS_FOLDS=%d %s",
+             "%s%s -DGS_AUX_COUNT=%zu -DGS_CUTPOINTS=%zu -DGS_SUBSETS=%d %s",
              row ? "-DGS_FAMILY_ROW=" : "", row ? row : "", design->aux_count,
              gs_glm_cutpoint_count(design), design->subsets != NULL, options);
     return gs_glm_find_kernel(design, name, all_options, kernel, call);
