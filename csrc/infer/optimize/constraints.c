@@ -151,7 +151,7 @@ static gs_status maximise(projection *p, const gs_target *target, const gs_newto
 gs_status gs_maximise_constrained(const gs_target *target, const gs_newton_options *options,
                                   gs_factor *factor, gs_constraints *constraints,
                                   gs_maximum *maximum, gs_call *call) {
-    size_t n = target->size, count = constraints->map.outputs;
+    size_t n = target->size, count = constraints ? constraints->map.outputs : 0;
     if (count == 0)
         return gs_maximise(target, options, factor, maximum, call);
     gs_arena arena = {0};

@@ -117,7 +117,7 @@ gs_dense_factor gs_dense_factor_of(gs_factorisation factorisation) {
 
 gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *options,
                             const gs_symmetric *reference, gs_dense_factor *factor,
-                            gs_maximum *maximum, gs_call *call) {
+                            gs_constraints *constraints, gs_maximum *maximum, gs_call *call) {
     gs_arena arena = {0};
     double *given = factor->curvature;
     factor->target = target;
@@ -127,7 +127,8 @@ gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *op
         factor->curvature = gs_arena_alloc_raw(&arena, target->size * target->size, sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_maximise(target, options, &factor->base, maximum, call);
+        status =
+            gs_maximise_constrained(target, options, &factor->base, constraints, maximum, call);
     factor->curvature = given;
     factor->damped = NULL;
     factor->arena = NULL;

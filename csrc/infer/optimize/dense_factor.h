@@ -2,7 +2,7 @@
 #ifndef GS_INFER_DENSE_FACTOR_H
 #define GS_INFER_DENSE_FACTOR_H
 
-#include "infer/optimize/newton.h"
+#include "infer/optimize/constraints.h"
 
 /* The factor outlasts a search, so that the next search can start from it, and a model can compute
  * a covariance from it. */
@@ -30,10 +30,10 @@ static inline gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size
     return gs_dense_factor_of(gs_factorisation_alloc(arena, size));
 }
 
-/* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the
- * target's own curvature at the starting point. */
+/* Runs gs_maximise_constrained with this factor. `reference` is the matrix R of factor.h, or NULL
+ * for the target's own curvature at the starting point. */
 gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *options,
                             const gs_symmetric *reference, gs_dense_factor *factor,
-                            gs_maximum *maximum, gs_call *call);
+                            gs_constraints *constraints, gs_maximum *maximum, gs_call *call);
 
 #endif

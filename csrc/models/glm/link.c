@@ -72,11 +72,7 @@ double gs_inverse_link(gs_link link, double eta) {
         return 1 / eta;
     case GS_LINK_LOG:
         return exp(eta);
-    case GS_LINK_CLOGLOG:
-        return gs_cloglog_probabilities(eta).success.p;
-    case GS_LINK_PROBIT:
-        return gs_probit_probabilities(eta).success.p;
     default:
-        return gs_logit_probabilities(eta).success.p;
+        return probabilities(link, eta).success.p;
     }
 }

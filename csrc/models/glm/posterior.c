@@ -151,7 +151,7 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
     double coefficients = (double)gs_glm_coef_block_size(model) * (self->priors.horseshoe ? 2 : 1);
     if (gs_has_dispersion(family) && model->summary.rows <= coefficients)
         self->aux_ridge = model->summary.observations;
-    GS_TRY(gs_maximise_dense(target, &options, NULL, &self->factor, mode, call));
+    GS_TRY(gs_maximise_dense(target, &options, NULL, &self->factor, NULL, mode, call));
     model->design.row_parameter = self->aux_ridge = self->determined = 0;
     return GS_OK;
 }
@@ -336,7 +336,7 @@ static gs_status factorise_with_scales(posterior *self, gs_arena *arena, gs_call
     self->factor.curvature = gs_arena_doubles(&temporaries, gs_size_product(order, order));
     gs_status status = gs_arena_check(&temporaries, call);
     if (status == GS_OK)
-        status = gs_maximise_dense(&self->target, &options, NULL, &self->factor, &mode, call);
+        status = gs_maximise_dense(&self->target, &options, NULL, &self->factor, NULL, &mode, call);
     gs_arena_free(&temporaries);
     return status;
 }

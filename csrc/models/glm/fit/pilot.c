@@ -63,7 +63,8 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_fac
     target.improve_factor = NULL;
     memcpy(pilot->point, s->maximum.point, n * sizeof(double));
     s->objective.uses_subsample = true;
-    gs_status status = gs_maximise_dense(&target, &options, &s->reference, factor, pilot, call);
+    gs_status status =
+        gs_maximise_dense(&target, &options, &s->reference, factor, NULL, pilot, call);
     s->objective.uses_subsample = false;
     /* A failure on the subsample is ignored. The full fit reports it, if it recurs there. */
     if (status == GS_ERROR_VALUE)

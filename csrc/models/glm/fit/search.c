@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "models/glm/barrier.h"
+
 enum {
     MAX_AUX_ROUNDS = 100,
     MAX_SEPARATED_ROUNDS = 8, /* enough for the finite estimates to settle */
@@ -18,31 +20,16 @@ gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
     return outcomes[outcome];
 }
 
-static gs_status maximise(gs_glm_search *s, const gs_newton_options *options, gs_call *call) {
-    if (s->own_factor)
-        return gs_maximise_constrained(&s->target, options, s->own_factor, &s->constraints,
-                                       &s->maximum, call);
-    if (!s->constraints.map.outputs)
-        return gs_maximise_dense(&s->target, options, &s->reference, &s->factor, &s->maximum, call);
-    gs_arena arena = {0};
-    s->factor.target = &s->target;
-    s->factor.reference = &s->reference;
-    s->factor.arena = &arena;
-    gs_status status = gs_maximise_constrained(&s->target, options, &s->factor.base,
-                                               &s->constraints, &s->maximum, call);
-    s->factor.damped = NULL;
-    s->factor.arena = NULL;
-    gs_arena_free(&arena);
-    return status;
-}
-
 static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_call *call) {
     gs_newton_options options = s->options;
     options.tolerance = tolerance;
     options.max_steps = gs_min(max_steps, options.max_steps);
     if (s->prepare_run)
         GS_TRY(s->prepare_run(s->own_factor, call));
-    GS_TRY(maximise(s, &options, call));
+    GS_TRY(s->own_factor ? gs_maximise_constrained(&s->target, &options, s->own_factor,
+                                                   &s->constraints, &s->maximum, call)
+                         : gs_maximise_dense(&s->target, &options, &s->reference, &s->factor,
+                                             &s->constraints, &s->maximum, call));
     s->outcome = gs_fit_outcome_of(s->maximum.convergence);
     return GS_OK;
 }
@@ -61,17 +48,13 @@ static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *c
 }
 
 /* Plain Newton steps would get stuck against the boundary of the possible means, even if the
- * maximum is in the interior. So a log barrier keeps them away from it. The barrier is lowered
- * until it moves the estimates no more than rounding does. */
+ * maximum is in the interior. So a log barrier keeps them away from it. */
 static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) {
     gs_glm *model = &s->objective.model;
-    int stages = gs_glm_is_single(&model->design) ? 2 : 6;
-    double mean = model->summary.mean_y, barrier = 1;
-    double unit = gs_has_probability_mean(model->design.family) || !(mean > 0) ? 1 : fmin(mean, 1);
+    int stages = gs_barrier_stages(model);
     for (int stage = 1; stage <= stages; stage++) {
-        barrier /= 100;
-        model->design.row_parameter = barrier * unit;
-        GS_TRY(run(s, sqrt(barrier * unit) / 10, SIZE_MAX, call));
+        model->design.row_parameter = gs_barrier_size(model, stage);
+        GS_TRY(run(s, gs_barrier_tolerance(model->design.row_parameter), SIZE_MAX, call));
         model->design.row_parameter = 0;
         if (s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;

@@ -112,7 +112,7 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     gs_newton_options newton = s->options;
     newton.lasso = penalty.lasso;
     memcpy(best.point, s->maximum.point, n * sizeof(double));
-    GS_TRY(gs_maximise_dense(&target, &newton, &reference, &factor, &best, call));
+    GS_TRY(gs_maximise_dense(&target, &newton, &reference, &factor, NULL, &best, call));
     gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
     gs_spread_unbounded(&w.contrasts, best.is_unbounded);
     memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
