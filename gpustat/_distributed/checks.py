@@ -37,8 +37,8 @@ def _check_new(
     request: Request,
     number: int,
     result: Checks,
-    new: Any,
     passed: Any,
+    new: Any,
 ) -> object:
     return check(request._replace(new=new, passed=passed), number, result)
 
@@ -72,8 +72,6 @@ class DistributedChecks(Checks):
     def _over_partitions(
         self, compute: Callable[[Predicted], Value], request: Request, purpose: str
     ) -> list[Value]:
-        from dask import delayed
-
         if not self._is_partitioned(request.new):
             return super()._over_partitions(compute, request, purpose)
         model, check = self._require_distributed_model(purpose), partial(_check, compute)
@@ -82,9 +80,7 @@ class DistributedChecks(Checks):
         else:
             layout = Layout(request.new, "new", model.client)
             task = partial(_check_new, check, request._replace(new=None, passed={}))
-            node, result = partitions.as_node(task), partitions.as_node(self._detached())
-            pieces = enumerate(zip(layout.partitions, layout.split(request.passed), strict=True))
-            tasks = [delayed(node)(k, result, *piece) for k, piece in pieces]
+            tasks = layout.map(task, self._detached(), request.passed)
             answers = partitions.compute(model.client, *tasks)
         for _, notes in answers:
             for note in notes:

@@ -9,9 +9,7 @@ from numpy.typing import DTypeLike
 
 from gpustat._base.extras import import_optional
 from gpustat._core import Device
-from gpustat._distributed import (
-    partitions,
-)
+from gpustat._distributed import partitions
 from gpustat._distributed.types import DaskFrame
 from gpustat._glm import precision, storage, tables
 from gpustat._glm.classes import read_classes

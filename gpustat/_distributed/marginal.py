@@ -43,8 +43,6 @@ def _on_partition(
 
 
 def _run(result: _Result, options: Options, task: Task) -> list[Any]:
-    from dask import delayed
-
     model, source = (
         result._require_distributed_model(options.method),
         result._marginal_source(options),
@@ -58,16 +56,8 @@ def _run(result: _Result, options: Options, task: Task) -> list[Any]:
         on_shard = result._for_shards(partial(_on_partition, task, sent), options.method)
         return list(model._shards.each(on_shard, model._split_row_arguments(given)))
     layout = Layout(options.new, "new", model.client)
-    split, node = layout.split(given), partitions.as_node(result._detached())
-    function = partitions.as_node(partial(_on_partition, task, sent))
-    calls = (
-        delayed(_call)(function, k, node, split[k], p) for k, p in enumerate(layout.partitions)
-    )
+    calls = layout.map(partial(_on_partition, task, sent), result._detached(), given)
     return list(partitions.compute(model.client, *calls))
-
-
-def _call(function: Callable[..., Any], *arguments: object) -> Any:
-    return function(*arguments)
 
 
 def over_partitions(result: Any, options: Options) -> Callable[[Task], list[Any]] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -175,6 +175,14 @@ class Layout:
         return [
             {name: pieces[k] for name, pieces in split.items()} for k in range(len(self.partitions))
         ]
+
+    def map(
+        self, function: Callable[..., object], result: object, row_arguments: Mapping[str, object]
+    ) -> list[Delayed]:
+        """Delay ``function(number, result, its row arguments, partition)`` for each partition."""
+        call, node = as_node(function), as_node(result)
+        pieces = zip(self.split(row_arguments), self.partitions, strict=True)
+        return [call(number, node, *piece) for number, piece in enumerate(pieces)]
 
 
 def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:

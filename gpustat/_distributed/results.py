@@ -113,7 +113,7 @@ def _predict(
     return result.predict(new, **options | row_arguments)
 
 
-def _predict_new(number: int, predict: Callable[..., RowResult], *arguments: object) -> RowResult:
+def _predict_new(predict: Callable[..., RowResult], number: int, *arguments: object) -> RowResult:
     with partitions.labelling_errors(number):
         return _forward_warnings(predict, number, *arguments)
 
@@ -177,8 +177,6 @@ class _DistributedResult(DistributedChecks):
         self, new: DaskCollection | None, options: dict[str, Any], row_axis: int
     ) -> DaskCollection:
         """Predict for the training rows, or for a Dask collection of new rows."""
-        from dask import delayed
-
         model = self._require_distributed_model("predict")
         row_arguments = {
             name: options.pop(name) for name in ROW_ARGUMENTS if options.get(name) is not None
@@ -189,12 +187,8 @@ class _DistributedResult(DistributedChecks):
             split = model._split_row_arguments(row_arguments)
             return model._map_to_collection(on_shard, split, row_axis, name)
         layout = Layout(new, "new", model.client)
-        nodes = partitions.as_node(predict), partitions.as_node(self._detached())
-        split = layout.split(row_arguments)
-        predictions = {
-            k: delayed(_predict_new)(k, *nodes, split[k], partition)
-            for k, partition in enumerate(layout.partitions)
-        }
+        calls = layout.map(partial(_predict_new, predict), self._detached(), row_arguments)
+        predictions = dict(enumerate(calls))
         return row_results.to_collection(
             model.client, layout, predictions, layout.lengths, row_axis, name
         )
