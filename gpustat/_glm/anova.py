@@ -129,10 +129,11 @@ class _WaldTests:
         matrix = restrictions.selection(params, len(self._fit.param_names))
         if result.cluster_df and self._df(columns) > result.cluster_df:
             raise hypotheses.SingularError
-        if robust.lacks_error(result, matrix, result.cov_root[params]).any():
+        root = result.cov_root[params]
+        if robust.lacks_error(result, matrix, root).any():
             return math.nan
         return hypotheses.wald_chi2(
-            result, matrix, result.params[params], self._free_directions(columns)
+            result, matrix, root, result.params[params], self._free_directions(columns)
         )
 
     def _root(self, columns: Columns) -> FloatArray:
@@ -205,9 +206,13 @@ def _read_test(fit: FittedModel, test: str | None) -> str:
 
 
 def _run(
-    fit: FittedModel, test: str, refitter: Callable[[], Refitter], pearson: Callable[[], float]
+    fit: FittedModel,
+    terms: list[Term],
+    test: str,
+    refitter: Callable[[], Refitter],
+    pearson: Callable[[], float],
 ) -> list[HypothesisTest]:
-    result, terms = fit.result, terms_of(fit.predictor)
+    result = fit.result
     # In least squares the Wald F is the F of the deviances, and it needs no rows.
     is_exact = fit.family.is_least_squares and fit.use_t and 0 < result.scale < math.inf
     if test == "Wald" or (test == "F" and is_exact):
@@ -229,8 +234,9 @@ def tabulate(
     """Do the work of `GLMFit.anova`. The two functions need the training rows."""
     from gpustat._report.readable_frame import ReadableFrame
 
-    test = _read_test(fit, test)
-    tests, is_f = _run(fit, test, refitter, pearson), test == "F" or (test == "Wald" and fit.use_t)
+    test, terms = _read_test(fit, test), terms_of(fit.predictor)
+    tests = _run(fit, terms, test, refitter, pearson)
+    is_f = test == "F" or (test == "Wald" and fit.use_t)
     keys = ["statistic", "df", *["df_denom"] * is_f, "pvalue"]
     columns = {
         key: np.array([getattr(each, key) for each in tests], int if key == "df" else float)
@@ -241,5 +247,5 @@ def tabulate(
     note += ", with Satterthwaite's degrees of freedom." if is_f and fit.is_mixed else "."
     for name, text in fit.trends.items():
         note += f" The row for {name} tests only the straight-line part of {text}."
-    index = [term.name for term in terms_of(fit.predictor)]
+    index = [term.name for term in terms]
     return ReadableFrame(columns, index=index)._with_terms({}, note)

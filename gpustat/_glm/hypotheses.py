@@ -173,10 +173,16 @@ def _unbounded_chi2(root: FloatArray, differences: FloatArray, directions: Float
 
 
 def wald_chi2(
-    result: FitResult, matrix: csr_array, differences: FloatArray, free: FloatArray
+    result: FitResult,
+    matrix: csr_array,
+    root: FloatArray,
+    differences: FloatArray,
+    free: FloatArray,
 ) -> float:
-    """Return d' (R V R')^-1 d. The part of d along the columns of `free` counts for nothing."""
-    root = matrix @ result.cov_root[: matrix.shape[1]]
+    """Return d' (R V R')^-1 d, given `root`, which is R times the root of V.
+
+    The part of d along the columns of `free` counts for nothing.
+    """
     if (directions := np.hstack([_unbounded_directions(result, matrix), free])).size:
         bounded = np.delete(root, result.unbounded_columns or [], axis=1)
         return _unbounded_chi2(bounded, differences, directions)
@@ -201,7 +207,7 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
         reason = robust.explain_nan(subject, bool(result.cluster_count))
         warn(f"the test is NaN, because {reason}", DataWarning)
         return HypothesisTest(math.nan, math.nan, len(root), df_denom)
-    chi2 = wald_chi2(result, matrix, differences, np.empty((len(root), 0)))
+    chi2 = wald_chi2(result, matrix, root, differences, np.empty((len(root), 0)))
     return chi2_or_f_test(chi2, len(root), df_denom)
 
 

@@ -58,16 +58,22 @@ def host_columns(x: arrays.Table) -> tuple[NDArray[Any], ...]:
     return dense if isinstance(dense, tuple) else tuple(x.dense_part().T)
 
 
+def _slot_parts(x: arrays.Table, vectors: Any, is_absolute: bool = False) -> list[Any]:
+    """Give the blocks of `by_slot`'s rows. `vectors` may be sparse."""
+    parts = [vectors[np.r_[0, 1 + x.dense_positions]]]
+    for term in x.terms:
+        parts.append(vectors[1 + term.columns])
+        if isinstance(term, FactorTerm):
+            parts[-1] = (abs(term.contrasts()) if is_absolute else term.contrasts()) @ parts[-1]
+    return parts
+
+
 def slot_matrix(x: arrays.Table) -> csr_array:
-    """Give the sparse matrix that `by_slot` multiplies by."""
+    """Give the sparse matrix that `by_slot` amounts to."""
     from scipy import sparse
 
-    rows: Any = sparse.eye_array(1 + len(x.names), format="csr")
-    parts = [rows[np.r_[0, 1 + x.dense_positions]]]
-    for term in x.terms:
-        own = rows[1 + term.columns]
-        parts.append(term.contrasts() @ own if isinstance(term, FactorTerm) else own)
-    matrix: csr_array = sparse.vstack(parts, "csr")
+    identity = sparse.eye_array(1 + len(x.names), format="csr")
+    matrix: csr_array = sparse.vstack(_slot_parts(x, identity), "csr")
     return matrix
 
 
@@ -76,8 +82,7 @@ def by_slot(x: arrays.Table, vectors: FloatArray, is_absolute: bool = False) -> 
     vectors = np.abs(vectors) if is_absolute else vectors
     if not x.terms:
         return arrays.contiguous(vectors)
-    matrix = slot_matrix(x)
-    return np.ascontiguousarray((abs(matrix) if is_absolute else matrix) @ vectors)
+    return np.ascontiguousarray(np.vstack(_slot_parts(x, vectors, is_absolute)))
 
 
 def _choose_device(x: arrays.Table, count: int, width: int, device_spec: str) -> Device:

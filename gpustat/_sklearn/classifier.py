@@ -13,6 +13,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from gpustat._base import warnings
 from gpustat._base.names import quote
@@ -403,11 +404,11 @@ class GLMClassifier(ClassifierMixin, BaseGLM):  # type: ignore[misc]
         >>> model.decision_function([[0], [3]]).round(2).tolist()
         [-1.36, 1.36]
         """
-        inputs = self._new_inputs(X, offset, exposure)
+        check_is_fitted(self)
         predictor, params = self.fit_._predictor, self.fit_._result.params
         if predictor.family.has_cutpoints and len(self.classes_) > 2:
             return self.predict_log_proba(X, offset, exposure)
-        data = self._prediction_data(inputs)
+        data = self._prediction_data(self._new_inputs(X, offset, exposure))
         eta = self._predict(data, "linear")
         if predictor.family.has_cutpoints:
             return np.asarray((eta - params[-1]) * (1 if self._positions == [0, 1] else -1))
