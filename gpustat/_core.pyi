@@ -842,7 +842,7 @@ def join_glm(
 # Returns a core that shares X with `core`, and knows each row's fold, from 0 to count - 1.
 def with_folds(core: GLMCore, numbers: NDArray[np.int64], count: int, /) -> GLMCore: ...
 
-# See gs_path_options in csrc/models/glm/path/path.h.
+# See gs_path_options in csrc/models/glm/path/request.h.
 def fit_path(
     core: GLMCore,
     penalties: int | NDArray[np.float64],  # the size of glmnet's grid, or values that fall
@@ -850,7 +850,7 @@ def fit_path(
     l1_ratio: float,
     standardize: bool,
     penalty_weights: NDArray[np.float64] | None,  # for each column of X
-    folds: int,  # 0, or the count that `with_folds` was given
+    folds: int,  # 0, or how many of `with_folds`' folds are left out in turn
     tol: float,
     max_iter: int,
 ) -> PenaltyPath: ...

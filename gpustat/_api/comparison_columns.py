@@ -134,7 +134,7 @@ def _moments(draws: FloatArray, names: Sequence[str], level: float) -> pd.DataFr
 
 def _of_posterior(posterior: BasePosterior, level: float, is_exponentiated: bool) -> Column:
     predictor, model = posterior._predictor, posterior._model
-    names = predictor.names[: len(predictor.names) - predictor.family.has_scalar_aux]
+    names = predictor.link_scale_names
     others = list(pd.Index(posterior.names).difference(names, sort=False))
     draws = posterior._draws_of(names)
     facts = _describe(predictor, is_exponentiated) | {

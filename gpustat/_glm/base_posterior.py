@@ -106,8 +106,7 @@ class BasePosterior(PosteriorChecks, DrawMarginals):
     @property
     def _is_coefficient(self) -> BoolArray:
         """Which parameters are on the link's scale: the coefficients and any cutpoints."""
-        count = len(self._predictor.names) - self._predictor.family.has_scalar_aux
-        return np.arange(len(self.names)) < count
+        return np.arange(len(self.names)) < len(self._predictor.link_scale_names)
 
     def summary(self, *, exponentiate: bool = False) -> pd.DataFrame:
         """Tabulate each parameter's moments, quantiles, convergence diagnostics and prior.

@@ -122,6 +122,11 @@ class Family:
         return self._traits.min_mean, self._traits.max_mean
 
     @property
+    def mean_flattens(self) -> bool:
+        """Whether the mean levels off towards its bounds, which are then 0, and 1 or infinity."""
+        return self.link not in ("identity", "inverse")
+
+    @property
     def restricts_eta(self) -> bool:
         """Whether some linear predictors give a mean outside `mean_bounds`."""
         return self._traits.restricts_eta

@@ -284,9 +284,9 @@ class GLMFit(BaseFit):
         exponentiate : bool, default False
             Show exp(coefficient) and its bounds, headed ``odds ratio``, ``rate ratio``,
             ``risk ratio``, ``mean ratio`` or ``hazard ratio`` to suit the family and the link. The
-            errors are by the delta method, and the tests do not change. A link
-            other than the log, logit or cloglog raises ValueError, unless the model is linear and
-            its formula has the form ``np.log(y) ~ ...``.
+            errors are by the delta method, and the tests do not change. A link other than the log,
+            logit or cloglog raises ValueError, unless the model is linear and its formula has the
+            form ``np.log(y) ~ ...``.
 
         Returns
         -------

@@ -74,6 +74,11 @@ def _header(
     return header
 
 
+def as_sentences(notes: Sequence[str]) -> list[str]:
+    """Give each note a capital letter and a full stop."""
+    return [f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in notes]
+
+
 def sentences(fit: FittedModel, further: Sequence[str]) -> list[str]:
     """Write the lines below the table: the usual ones, then `further`, then the warnings."""
     family, notes = fit.family, []
@@ -87,8 +92,7 @@ def sentences(fit: FittedModel, further: Sequence[str]) -> list[str]:
         notes.append("the lasso gives no standard errors")
     elif fit.options.penalty:
         notes.append("the errors are those of a posterior with the penalty as its prior")
-    notes += [*further, *fit.result.warnings]
-    return [f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in notes]
+    return as_sentences([*notes, *further, *fit.result.warnings])
 
 
 def summarise(

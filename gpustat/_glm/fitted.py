@@ -39,8 +39,7 @@ class FittedModel:
     @property
     def param_names(self) -> list[str]:
         """The names of ``GLMFit.params``: the parameter vector without any sigma or shape."""
-        names = self.predictor.names
-        return names[: len(names) - self.family.has_scalar_aux]
+        return self.predictor.link_scale_names
 
     @property
     def parameters(self) -> Parameters:

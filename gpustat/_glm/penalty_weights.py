@@ -39,7 +39,7 @@ def _column_keys(predictor: Predictor) -> list[Keys]:
     A name that belongs to a column or a term means nothing wider.
     """
     groups = predictor.design.groups if predictor.design else {}
-    terms = {column: term for term, columns in groups.items() for column in columns}
+    terms = predictor.terms_by_column()
     variables, taken = _variables_by_term(predictor), {*predictor.columns, *groups}
     keys = []
     for column in predictor.columns:

@@ -88,17 +88,24 @@ class Predictor:
         """Names of a parameter vector's entries."""
         return self.family.parameter_names(self.coef_names)
 
+    @property
+    def link_scale_names(self) -> list[str]:
+        """Names of the coefficients and any cutpoints, which come before any sigma or shape."""
+        return self.names[: len(self.names) - self.family.has_scalar_aux]
+
+    def terms_by_column(self) -> dict[str, str]:
+        """Map the columns of X to the formula's terms that they belong to."""
+        groups = self.design.groups if self.design else {}
+        return {column: term for term, columns in groups.items() for column in columns}
+
     def terms_by_name(self) -> dict[str, str]:
         """Map the parameters' names to the formula's terms that they belong to."""
-        family, groups = self.family, self.design.groups if self.design else {}
+        family, terms = self.family, self.terms_by_column()
         prefixes = (
             [f"{label}:" for label in family.classes[1:]] if family.has_class_predictors else [""]
         )
         return {
-            prefix + column: prefix + term
-            for prefix in prefixes
-            for term, columns in groups.items()
-            for column in columns
+            prefix + column: prefix + term for prefix in prefixes for column, term in terms.items()
         }
 
     def coefficients(self, params: FloatArray) -> FloatArray:

@@ -17,8 +17,7 @@ Keys: TypeAlias = tuple[str, ...]  # those that apply to one parameter, the most
 def glm_keys(predictor: Predictor) -> list[Keys]:
     """List the keys of each of a GLM's parameters."""
     family, class_terms = predictor.family, predictor.terms_by_name()
-    groups = predictor.design.groups if predictor.design else {}
-    terms = {column: term for term, columns in groups.items() for column in columns}
+    terms = predictor.terms_by_column()
     coef_count, keys = len(predictor.coef_names), []
     for k, name in enumerate(predictor.names[: coef_count * family.predictors]):
         column = predictor.coef_names[k % coef_count]

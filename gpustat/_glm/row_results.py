@@ -129,7 +129,7 @@ def _tails(fit: FittedModel, core: GLMCore, has_weight: BoolArray, eta: FloatArr
 def _separated_rows(fit: FittedModel, data: fit_plots.PlotData) -> BoolArray:
     """Mark the rows whose linear predictors ran off, so that their means equal y at its bound."""
     family, result, eta = fit.family, fit.result, data["predictors"]
-    if result.converged or family.link in ("identity", "inverse"):
+    if result.converged or not family.mean_flattens:
         return np.zeros(len(eta), bool)
     means = family.means(eta.reshape(1, -1, 1), result.params[None])[0]
     is_low: BoolArray = (data["y"] <= 0) & (means < _SEPARATED_MEAN * abs(result.mean_y))

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 from gpustat._base.caching import cached_property
 from gpustat._glm.base_posterior import BasePosterior
 from gpustat._glm.types import FloatArray
-from gpustat._glmm import (
-    effect_draws,
-    plots,
-)
+from gpustat._glmm import effect_draws, plots
 from gpustat._glmm.effect_diagnostics import Limits
 from gpustat._glmm.effect_draws import EffectDraws
 from gpustat._glmm.effect_maps import EffectMaps, Mapped

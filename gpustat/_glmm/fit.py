@@ -367,9 +367,8 @@ class GLMMFit(MixedPredictions, EffectMaps):
             Show exp(coefficient) and its bounds, headed ``odds ratio``, ``rate ratio``,
             ``risk ratio``, ``mean ratio`` or ``hazard ratio`` to suit the family and the link. The
             errors are by the delta method, and the tests do not change. Nor do the variance
-            components. A link
-            other than the log, logit or cloglog raises ValueError, unless the model is linear and
-            its formula has the form ``np.log(y) ~ ...``.
+            components. A link other than the log, logit or cloglog raises ValueError, unless the
+            model is linear and its formula has the form ``np.log(y) ~ ...``.
 
         Returns
         -------

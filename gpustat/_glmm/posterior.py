@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +30,6 @@ from gpustat._glmm.rows import effect_columns
 from gpustat._glmm.structured.series import Series
 from gpustat._glmm.training import Training
 from gpustat._input import arguments
-
-if TYPE_CHECKING:
-    pass
 
 # What each rule takes as the effect of a level that the model lacks. None draws it.
 _NEW_EFFECTS = {"raise": np.nan, "population": 0.0, "draw": None, "reference": 0.0, "nan": np.nan}

@@ -17,11 +17,6 @@ def _limits(family: Family) -> tuple[float, float]:
     return (0.0, 1.0) if family.has_classes else family.mean_bounds
 
 
-def _flattens(family: Family) -> bool:
-    """Say whether the mean levels off towards its bounds, which are then 0, and 1 or infinity."""
-    return family.link not in ("identity", "inverse")
-
-
 def is_separated(
     fit: FittedModel, values: FloatArray, errors: FloatArray, is_slope: BoolArray
 ) -> BoolArray:
@@ -33,7 +28,7 @@ def is_separated(
         errors > _MAX_SLOPE_ERROR * np.abs(values),
         errors >= MAX_LINK_ERROR * distances,
     )
-    return np.asarray(is_pressed & _flattens(family))
+    return np.asarray(is_pressed & family.mean_flattens)
 
 
 def _far_end(means: FloatArray, half_widths: FloatArray, is_probability: bool) -> FloatArray:
@@ -58,9 +53,9 @@ def interval(
     One end is then that bound, and the other moves out, as the symmetric one is far too close.
     """
     (low, high), lower, upper = _limits(family), means - half_widths, means + half_widths
-    if _flattens(family):
+    if family.mean_flattens:
         upper = _far_end(means, half_widths, high == 1)
-    if _flattens(family) and high == 1:
+    if family.mean_flattens and high == 1:
         rest = np.maximum(1 - means, _ROUNDING)
         lower = np.where(half_widths > rest, 1 - _far_end(rest, half_widths, True), lower)
     return np.minimum(np.maximum(lower, low), means), np.maximum(np.minimum(upper, high), means)

@@ -38,7 +38,7 @@ def _level_columns(predictor: Predictor) -> set[str]:
 
 def _cut_off_separated(axes: Axes, predictor: Predictor, slopes: FloatArray) -> None:
     """Let the levels that run far beyond all other coefficients go off the axis."""
-    if predictor.family.link in ("identity", "inverse"):
+    if not predictor.family.mean_flattens:
         return
     levels, sizes = _level_columns(predictor), np.abs(slopes).max(axis=1)
     is_level = np.array([column in levels for column in predictor.columns])
@@ -59,8 +59,7 @@ def _draw_coefficients(
     sizes = np.abs(lines).max(axis=1)
     order = np.lexsort((-sizes, (lines != 0).argmax(axis=1)))
     shown = order[sizes[order] > 0][:_MAX_LINES]
-    groups = predictor.design.groups if predictor.design else {}
-    terms = {column: term for term, columns in groups.items() for column in columns}
+    terms = predictor.terms_by_column()
     by_term: dict[str, list[int]] = {}
     for line in shown:
         column = predictor.columns[line // count]

@@ -113,7 +113,7 @@ class GLMPath(Result):
         self.seed, self.l1_ratio = scores.seed if scores else None, options.l1_ratio
 
     def _labelled_params(self) -> Matrix:
-        names = self.names[: len(self.names) - self._predictor.family.has_scalar_aux]
+        names = self._predictor.link_scale_names
         values = self._estimates.params[:, : len(names)].copy()
         if not self._predictor.is_named:
             return values

@@ -3,7 +3,7 @@
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import as_count
-from gpustat._glm.fit_summary import penalty_name
+from gpustat._glm.fit_summary import as_sentences, penalty_name
 from gpustat._glm.path.estimates import PathEstimates
 from gpustat._glm.types import IntArray
 from gpustat._report.summary import Summary, format_number
@@ -18,7 +18,7 @@ def _notes(family: Family, options: FitOptions, estimates: PathEstimates) -> lis
         )
     if family.has_aux_in_deviance:
         notes.append("each deviance is at its own shape, and each held-out one at the first shape")
-    return [f"{note[0].upper()}{note[1:]}." for note in notes + estimates.problems()]
+    return as_sentences(notes + estimates.problems())
 
 
 def summarise(
